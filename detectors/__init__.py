@@ -1,6 +1,6 @@
 """Online change detectors: arrays in, changes out."""
 
-from detectors.bank import Bank
+from detectors.bank import Bank, Context
 from detectors.change import Change, CurveShift, FieldShift, Moments
 from detectors.codec import OtherSettingsError, StateError
 from detectors.detector import Detector
@@ -11,6 +11,7 @@ __all__ = [
     "RFFMMD",
     "Bank",
     "Change",
+    "Context",
     "CurveShift",
     "Detector",
     "FieldShift",

@@ -3,7 +3,7 @@
 import json
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -39,6 +39,17 @@ class Verdict(NamedTuple):
     kinds: Sequence[str] | None = None
 
 
+class Context(NamedTuple):
+    """What a bank is told about its rows. It is not saved, so it may change between runs.
+
+    `inputs` are columns that explain the others and never alarm. `local_time` turns seconds since 1970 into the same
+    on the devices' own clock, which their schedules follow.
+    """
+
+    inputs: tuple[int, ...] = ()
+    local_time: Callable[[Floats], Floats] | None = None
+
+
 class Bank(ABC):
     """Detectors with the same settings and row width. A key is a number that `open` hands out.
 
@@ -53,6 +64,7 @@ class Bank(ABC):
         self.settings, self.width, self.grid = settings, width, grid
         points = None if grid is None else grid.tolist()
         self.header = describe_bank(name, settings, width, points)
+        self.context = Context()
         self._kept = max(LEAST_KEPT, settings.training)
         self._free: list[int] = []
         self._capacity = 0
@@ -121,6 +133,9 @@ class Bank(ABC):
         """The memory that one key takes."""
         return sum(array.nbytes for array in _leaves((blank_history(1, self._kept, self.width), self._blank(1))))
 
+    def forget_presence(self, key: int) -> None:  # noqa: B027 (only some methods watch for it)
+        """Learns again which fields to expect, so that those which are no longer picked are not missed."""
+
     def rows_seen(self, key: int) -> int:
         return int(self.history.marks[key, SEEN])
 
@@ -177,6 +192,7 @@ class Bank(ABC):
             onset_stamp=float(verdict.stamp),
             fields=field_shifts(before, after, verdict.weights, verdict.kinds) if self.grid is None else (),
             curve=None if self.grid is None else curve_shift(self.grid, before, after, verdict.weights, verdict.kinds),
+            incident=seen - 1,
             recent=latest,
         )
 

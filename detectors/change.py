@@ -45,6 +45,8 @@ class Change:
 
     `onset_stamp` is the number that the caller of `Bank.update` attached to the onset row.
     RFF-MMD fills `fields`, largest share first; functional CUSUM fills `curve`.
+    `incident` is the `index` of the change that opened the key's present incident, which may be this one. `ends` is
+    set to the same number when the key is back to what it did before.
     `recent` holds the last rows, up to the one that raised it, with their stamps as one more column.
     """
 
@@ -55,4 +57,6 @@ class Change:
     onset_stamp: float = 0.0
     fields: tuple[FieldShift, ...] = ()
     curve: CurveShift | None = None
+    incident: int | None = None
+    ends: int | None = None
     recent: Floats | None = field(default=None, compare=False, repr=False)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from detectors import codec
-from detectors.bank import Bank, describe_bank
+from detectors.bank import Bank, Context, describe_bank
 from detectors.change import Change
 from detectors.compiled import Floats
 from detectors.settings import Settings
@@ -27,11 +27,13 @@ class Detector(ABC):
     @abstractmethod
     def _new_bank(self, width: int, grid: Floats | None) -> Bank: ...
 
-    def bank(self, width: int, grid: Floats | None = None) -> Bank:
+    def bank(self, width: int, grid: Floats | None = None, context: Context | None = None) -> Bank:
         """An empty bank for many keys with these settings. `grid` replaces the detector's own."""
         if not 1 <= width <= self.widest:
             raise ValueError(f"{type(self).__name__} takes 1 to {self.widest} values a row, not {width}")
-        return self._new_bank(width, self.grid if grid is None else grid)
+        bank = self._new_bank(width, self.grid if grid is None else grid)
+        bank.context = context or bank.context
+        return bank
 
     def update(self, row: ArrayLike) -> Change | None:
         """Takes one row, or a number. NaN means missing. A row that raises ValueError leaves no trace."""

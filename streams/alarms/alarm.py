@@ -70,14 +70,21 @@ class Alarm(msgspec.Struct, omit_defaults=True):
     statistic: float
     threshold: float
     summary: str
+    incident: str | None = None
+    ends: str | None = None
     fields: list[Field] | None = None
     curve: Curve | None = None
     excerpt: Excerpt | None = None
 
 
-def make_alarm(stream: StreamConfig, key: bytes, detector: str, shape: Shape, change: Change, detected: Point) -> Alarm:
+def make_alarm(
+    stream: StreamConfig, key: bytes, detector: str, shape: Shape, change: Change, detected: Point, incident: str | None
+) -> Alarm:
+    """`incident` is the id of the alarm that opened the key's latest incident, unless that has ended."""
     # The index tells apart the frames of one record; the offset and time, a key that was started afresh.
     identity = hashlib.sha256(msgspec.msgpack.encode([stream.name, key, detected])).hexdigest()[:32]
+    if incident is None or change.incident == change.index:
+        incident = identity
     alarm = Alarm(
         schema=SCHEMA,
         type="change",
@@ -90,6 +97,8 @@ def make_alarm(stream: StreamConfig, key: bytes, detector: str, shape: Shape, ch
         statistic=_rounded(change.statistic),
         threshold=_rounded(change.threshold),
         summary="",
+        incident=incident,
+        ends=None if change.ends is None else incident,
         excerpt=make_excerpt(change, shape, stream.kind == "audio"),
     )
     if curve := change.curve:

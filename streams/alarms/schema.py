@@ -13,6 +13,8 @@ _MEANINGS = {
     "detected": "The row that raised the alarm. A key's rows are counted from 0.",
     "onset": "The first changed row.",
     "summary": "One line for a person. Its wording may change.",
+    "incident": "The id of the alarm that opened the key's present incident; its own, if it opens one.",
+    "ends": "Only when the device is back to what it did before: the id of the alarm that opened the incident.",
     "fields": "From RFF-MMD: the fields that moved, largest share first.",
     "curve": "From functional CUSUM: the mean curve on each side, and where they differ.",
     "excerpt": "The last rows before the alarm.",

@@ -6,7 +6,7 @@ from zoneinfo import available_timezones
 from pydantic import PositiveFloat, model_validator
 
 from detectors import RFFMMD, Detector, FunctionalCUSUM
-from streams.config.table import Table
+from streams.config.table import Names, Table
 
 Kind = Literal["sensor", "audio", "curve"]
 _SECONDS_A_DAY = 86_400
@@ -22,6 +22,7 @@ class DetectionConfig(Table):
     detector: Literal["rff-mmd", "functional-cusum"] | None = None
     period: Literal["1d", "1w", "1y"] | None = None
     time_zone: str | None = None
+    inputs: Names = ()
     false_alarms_per_day: PositiveFloat | None = None
     expected_rows_per_second: PositiveFloat | None = None
     # The rest go to the detector, which holds their defaults.
@@ -41,8 +42,8 @@ class DetectionConfig(Table):
     def _makes_a_detector(self) -> Self:
         if self.period and self.kind != "sensor":
             raise ValueError(f"period folds readings of kind sensor, not {self.kind}")
-        if self.time_zone is not None and not self.period:
-            raise ValueError("time_zone says where a period begins, so it needs period")
+        if self.inputs and (self.row_kind != "sensor" or self.method == "paper" or self.detector == "functional-cusum"):
+            raise ValueError("inputs are fields of kind sensor, for the default detector and with no period")
         if self.time_zone is not None and self.time_zone not in available_timezones():
             raise ValueError(f"time_zone {self.time_zone!r} is not a zone's name, such as Europe/Madrid")
         self.new_detector()

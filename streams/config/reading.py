@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, NonNegativeFloat, PositiveInt, model_validator
 
-from streams.config.table import Table
+from streams.config.table import Names, Table, listed
 
 Format = Literal["json", "telegraf", "influx", "senml", "float32", "schema-registry"]
 # Their payloads say which device they are from.
@@ -18,12 +18,7 @@ def _key_part(text: str) -> str:
     return text
 
 
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
-
-
-Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
-KeyParts = Annotated[tuple[Annotated[str, AfterValidator(_key_part)], ...], BeforeValidator(_listed)]
+KeyParts = Annotated[tuple[Annotated[str, AfterValidator(_key_part)], ...], BeforeValidator(listed)]
 
 
 class ReadingConfig(Table):

@@ -7,7 +7,7 @@ from pydantic import model_validator
 from streams.config.detection import DetectionConfig
 from streams.config.reading import ReadingConfig
 from streams.config.state import KeyLimits
-from streams.config.table import TopicName
+from streams.config.table import TopicName, listed
 
 _ONLY_FOR = {"fields": "sensor", "ignore": "sensor", "grid": "curve", "hop_seconds": "audio", "frame_width": "audio"}
 
@@ -20,6 +20,16 @@ class StreamConfig(DetectionConfig, KeyLimits, ReadingConfig):
     @classmethod
     def _named_after_topic(cls, values: Any) -> Any:
         return {"name": values.get("topic", ""), **values} if isinstance(values, dict) else values
+
+    @model_validator(mode="before")
+    @classmethod
+    def _picks_its_inputs(cls, values: Any) -> Any:
+        if not (isinstance(values, dict) and values.get("fields") and values.get("inputs")):
+            return values
+        fields, inputs = listed(values["fields"]), listed(values["inputs"])
+        if not (isinstance(fields, list | tuple) and isinstance(inputs, list | tuple)):
+            return values  # which validation then refuses
+        return {**values, "fields": [*fields, *(name for name in inputs if name not in fields)]}
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:

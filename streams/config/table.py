@@ -1,11 +1,17 @@
 """What every table of the config shares."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
 from streams import names
 
+
+def listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
 TopicName = Annotated[str, AfterValidator(names.topic)]
 Address = Annotated[str, AfterValidator(names.address)]
 Addresses = Annotated[str, AfterValidator(names.addresses)]

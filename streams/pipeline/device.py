@@ -1,12 +1,14 @@
 """One key's place in the pipeline, and its saved form.
 
-    format (1 byte) | CRC-32 of the rest (4) | the `Summary`, packed | the `Body`, as MessagePack
+    format (1 byte) | CRC-32 of the rest (4) | the `Summary`, packed | its own CRC-32 (4) | the `Body`, as MessagePack
 
-The first `SUMMARY_BYTES` are enough to look after a key that is not in memory.
+The first `SUMMARY_BYTES` are enough to look after a key that is not in memory. Format 1 lacks the summary's own
+checksum, so its summary is trusted only once the whole state has been checked.
 """
 
 import struct
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,10 +19,11 @@ from streams.pipeline.fold import Fold
 from streams.pipeline.lane import Lane
 from streams.records.record import Shape
 
-FORMAT = 1
+FORMAT = 2
 _PREFIX = struct.Struct("<BI")
 _SUMMARY = struct.Struct("<qqqqdd?")
-SUMMARY_BYTES = _PREFIX.size + _SUMMARY.size
+_SUMMARY_END = _PREFIX.size + _SUMMARY.size
+SUMMARY_BYTES = _SUMMARY_END + 4
 
 # For each source partition of a repartitioned stream: the era, offset and number of the last reading applied.
 Origins = dict[int, tuple[int, int, int]]
@@ -44,46 +47,67 @@ class Device:
     slot: int = -1
     fold: Fold | None = None
     origins: Origins | None = None
+    incident: str | None = None  # the id of the alarm that opened its present incident
 
 
 class Summary(NamedTuple):
     """An offset means something only in its `era`, which changes when the topic is made anew."""
 
-    era: int
-    offset: int
-    newest: int
-    rows: int
-    heard: float
-    noticed: float
-    warming: bool
+    era: int = -1
+    offset: int = -1
+    newest: int = -1
+    rows: int = 0
+    heard: float = 0.0
+    noticed: float = -1.0
+    warming: bool = True
 
 
 class Body(msgspec.Struct, array_like=True):
-    """A key that has just been reset has no shape. `meaning` is a digest of the settings that say what a row is."""
+    """A key that has just been reset has no shape.
+
+    `meaning` is a digest of the settings that say what a row is, and `selection` of those that pick its fields.
+    """
 
     shape: Shape | None = None
     meaning: int = 0
     detector: bytes = b""
     fold: bytes | None = None
     origins: Origins | None = None
+    incident: str | None = None
+    selection: int = 0
 
 
 _DECODER = msgspec.msgpack.Decoder(Body)
 
 
 def encode_device(summary: Summary, body: Body) -> bytes:
-    rest = _SUMMARY.pack(*summary) + msgspec.msgpack.encode(body)
+    packed = _SUMMARY.pack(*summary)
+    rest = packed + _checksum(packed) + msgspec.msgpack.encode(body)
     return _PREFIX.pack(FORMAT, zlib.crc32(rest)) + rest
 
 
-def decode_summary(data: bytes) -> Summary:
-    if data[0] != FORMAT:
-        raise StateError(f"a key's state has format {data[0]}, and this version of shiftwatch reads format {FORMAT}")
-    return Summary(*_SUMMARY.unpack_from(data, _PREFIX.size))
+def decode_summary(start: bytes, whole: Callable[[], bytes]) -> Summary:
+    """From a state's first `SUMMARY_BYTES`. A damaged summary says that no record has been applied."""
+    if start and start[0] > FORMAT:
+        raise StateError(f"a key's state has format {start[0]}, and this version of shiftwatch reads up to {FORMAT}")
+    if start.startswith(b"\x01"):
+        sound = _is_whole(start := whole())
+    else:
+        sound = len(start) >= SUMMARY_BYTES and start[_SUMMARY_END:SUMMARY_BYTES] == _checksum(
+            start[_PREFIX.size : _SUMMARY_END]
+        )
+    return Summary(*_SUMMARY.unpack_from(start, _PREFIX.size)) if sound else Summary()
 
 
 def decode_body(data: bytes) -> Body:
-    view = memoryview(data)
-    if len(data) < SUMMARY_BYTES or zlib.crc32(view[_PREFIX.size :]) != _PREFIX.unpack_from(data)[1]:
+    if not _is_whole(data):
         raise DamagedStateError
-    return _DECODER.decode(view[SUMMARY_BYTES:])
+    return _DECODER.decode(memoryview(data)[_SUMMARY_END if data[0] == 1 else SUMMARY_BYTES :])
+
+
+def _is_whole(data: bytes) -> bool:
+    return len(data) >= SUMMARY_BYTES and _checksum(memoryview(data)[_PREFIX.size :]) == data[1 : _PREFIX.size]
+
+
+def _checksum(data: bytes | memoryview) -> bytes:
+    return zlib.crc32(data).to_bytes(4, "little")

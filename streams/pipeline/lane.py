@@ -1,13 +1,18 @@
 """Keys that share a shape. Their rows are gathered and go through their bank in one call."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from detectors import Change, Detector
+from detectors import Bank, Change, Context
 from detectors.compiled import Floats
+from streams.config import StreamConfig
+from streams.formats.paths import Selection
 from streams.records.record import Record, Shape
+from streams.records.times import local_times
 
 # Sees the rows that the detectors are given: their shape, and each one's key, values, time and record offset.
 Tap = Callable[[Shape, Sequence[bytes], Floats, Floats, Sequence[int]], None]
@@ -29,10 +34,19 @@ class Gathered(NamedTuple):
     rows: Floats
 
 
+def new_bank(stream: StreamConfig, shape: Shape) -> Bank:
+    is_input = Selection(stream.inputs, ()).wants
+    context = Context(
+        inputs=tuple(at for at, name in enumerate(shape.names or ()) if stream.inputs and is_input(name)),
+        local_time=partial(local_times, ZoneInfo(stream.time_zone)) if stream.time_zone else None,
+    )
+    return stream.new_detector().bank(shape.width, np.array(shape.grid) if shape.grid else None, context)
+
+
 class Lane:
-    def __init__(self, detector: Detector, shape: Shape) -> None:
+    def __init__(self, stream: StreamConfig, shape: Shape) -> None:
         self.shape = shape
-        self.bank = detector.bank(shape.width, np.array(shape.grid) if shape.grid else None)
+        self.bank = new_bank(stream, shape)
         self.key_bytes = self.bank.key_bytes
         # A power of two, as a bank's capacity is, and within 16 bits, which NumPy sorts fastest.
         self.most_devices = 1 << min(16, max(0, (_LARGEST_BANK // self.key_bytes).bit_length() - 1))

@@ -255,9 +255,10 @@ class Pipeline:
     def _raise(self, finding: Finding) -> Raised:
         record, seconds, shape, change = finding
         key = record.key or b""
-        self.roster.changed(self.roster.devices[key])
+        self.roster.changed(device := self.roster.devices[key])
         detected = Point(change.index, format_time(seconds), self.stream.topic, *self.place(record))
-        alarm = make_alarm(self.stream, key, self.roster.detector.name, shape, change, detected)
+        alarm = make_alarm(self.stream, key, self.roster.detector.name, shape, change, detected, device.incident)
+        device.incident = None if alarm.ends else alarm.incident
         return Raised(key, alarm, seconds, change.onset_stamp)
 
 

@@ -3,11 +3,12 @@
 import logging
 import zlib
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import chain
 from operator import attrgetter
 
 from detectors import Bank, OtherSettingsError
-from streams.config import StreamConfig
+from streams.config import ReadingConfig, StreamConfig
 from streams.pipeline.device import (
     Body,
     DamagedStateError,
@@ -18,7 +19,7 @@ from streams.pipeline.device import (
     encode_device,
 )
 from streams.pipeline.fold import folding
-from streams.pipeline.lane import Lane
+from streams.pipeline.lane import Lane, new_bank
 from streams.records.record import BadRecordError, Record, Shape
 
 log = logging.getLogger(__name__)
@@ -47,12 +48,13 @@ class Roster:
         self._warming: set[Device] = set()
         self._lanes: dict[Shape, list[Lane]] = {}
         self._meanings = [_digest(stream, names) for names in (_MEANING_BY_POSITION, _MEANING)]
+        self._selection = _digest(stream, set(ReadingConfig.model_fields))
         self._told: set[object] = set()
 
     def enrol(self, summaries: Iterable[tuple[bytes, bytes]]) -> None:
         """Takes each saved key with the start of its state. Raises StateError for a newer format."""
         for key, data in summaries:
-            era, offset, newest, rows, heard, noticed, warming = decode_summary(data)
+            era, offset, newest, rows, heard, noticed, warming = decode_summary(data, partial(self._saved, key))
             offset = offset if era == self.era else -1
             device = self.devices[key] = Device(key, offset, newest, heard, noticed, stored=True, rows=rows)
             self.highest = max(self.highest, offset)
@@ -85,6 +87,9 @@ class Roster:
         lane = self._lane_for(body.shape)
         try:
             slot = lane.bank.load(body.detector)
+            device.incident = body.incident
+            if body.selection != self._selection:
+                lane.bank.forget_presence(slot)
             self.tell("kept", logging.INFO, "its keys go on from their saved state")
         except OtherSettingsError:
             slot = lane.bank.open_at(device.rows)
@@ -102,7 +107,7 @@ class Roster:
         if not device.stored or (body := self._stored_body(device)).shape is None:
             return None
         try:
-            bank = Lane(self.detector, body.shape).bank
+            bank = new_bank(self.stream, body.shape)
             return body.shape, bank, bank.load(body.detector)
         except ValueError:  # it was saved under other settings
             return None
@@ -140,7 +145,7 @@ class Roster:
         if device.stored:
             device.stored, device.origins = False, self._stored_body(device).origins
         self._unseat(device)
-        device.fold = None
+        device.fold = device.incident = None
         self.touch(device, offset)
         self.changed(device)
         return True
@@ -174,7 +179,7 @@ class Roster:
                 if not device.lane.bank.is_warming(device.slot):
                     self._warming.discard(device)
                 self._unseat(device)
-                device.stored, device.fold, device.origins = True, None, None
+                device.stored, device.fold, device.origins, device.incident = True, None, None, None
 
     @property
     def has_urgent(self) -> bool:
@@ -207,16 +212,20 @@ class Roster:
         warming = device in self._warming
         if lane := device.lane:
             meaning, fold = self._meanings[bool(lane.shape.names)], device.fold.dump() if device.fold else None
-            body = Body(lane.shape, meaning, lane.bank.dump(device.slot), fold, device.origins)
+            detector = lane.bank.dump(device.slot)
+            body = Body(lane.shape, meaning, detector, fold, device.origins, device.incident, self._selection)
             warming = lane.bank.is_warming(device.slot)
         else:
             body = self._stored_body(device) if device.stored else Body(origins=device.origins)
         facts = device.offset, device.newest, self.rows(device), device.heard, device.noticed, warming
         return encode_device(Summary(self.era, *facts), body)
 
+    def _saved(self, key: bytes) -> bytes:
+        return (self._load and self._load(key)) or b""
+
     def _stored_body(self, device: Device) -> Body:
         try:
-            return decode_body((self._load and self._load(device.key)) or b"")
+            return decode_body(self._saved(device.key))
         except DamagedStateError:
             self.tell("damage", logging.ERROR, "the saved state of key %r is damaged, so it starts afresh", device.key)
             return Body()
@@ -228,7 +237,7 @@ class Roster:
         for lane in lanes:
             if lane.devices < lane.most_devices:
                 return lane
-        lanes.append(Lane(self.detector, lanes[0].shape if lanes else shape))
+        lanes.append(Lane(self.stream, lanes[0].shape if lanes else shape))
         return lanes[-1]
 
     def _occupy(self, device: Device, lane: Lane, slot: int) -> None:

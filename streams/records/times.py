@@ -1,7 +1,7 @@
 """Times, held as seconds since 1970 in UTC."""
 
 import math
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from itertools import repeat
 from operator import sub
 from typing import Any
@@ -18,6 +18,8 @@ _EARLIEST, _LATEST = (
 )
 # 1e11 is the year 5138 in seconds and 1973 in milliseconds, so the size of a number tells its unit.
 _MOST_SECONDS = 1e11
+# Zones change their offsets on a quarter of an hour.
+_DAY, _OFFSET_STEP = 86_400, 900
 
 
 def to_seconds(moment: datetime) -> float:
@@ -50,6 +52,20 @@ def parse_times(times: list[Any]) -> Floats:
         return np.fromiter(map(timedelta.total_seconds, moments), float, len(times))
     except (ValueError, TypeError):
         return np.fromiter(map(parse_time, times), float, len(times))
+
+
+def local_times(zone: tzinfo, seconds: Floats) -> Floats:
+    """Moves each time by the zone's offset, so that its remainder in a day is the time on a clock there.
+
+    >>> from zoneinfo import ZoneInfo
+    >>> local_times(ZoneInfo("Europe/Madrid"), np.array([1.7e9, 1.72e9, np.nan])) - [1.7e9, 1.72e9, 0]
+    array([3600., 7200.,   nan])
+    """
+    known = np.clip(np.nan_to_num(seconds), _EARLIEST + _DAY, _LATEST - _DAY)
+    steps, places = np.unique(known // _OFFSET_STEP, return_inverse=True)
+    offsets = [datetime.fromtimestamp(step * _OFFSET_STEP, zone).utcoffset() or timedelta() for step in steps.tolist()]
+    shifts: Floats = np.array([offset.total_seconds() for offset in offsets])[places]
+    return seconds + shifts
 
 
 def format_time(seconds: float) -> str | None:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from streams.formats.document import Headers
-from streams.pipeline.device import SUMMARY_BYTES, Body, DamagedStateError, decode_body, decode_summary
+from streams.pipeline.device import Body, DamagedStateError, decode_body, decode_summary
 from streams.records.record import Shape
 from streams.worker import parts
 
@@ -84,7 +84,7 @@ def saved_keys(messages: Iterable[Any]) -> dict[bytes, SavedDevice]:
 
 
 def _saved(state: bytes) -> SavedDevice:
-    summary = decode_summary(state[:SUMMARY_BYTES])
+    summary = decode_summary(state, lambda: state)
     try:
         body = decode_body(state)
     except DamagedStateError:

@@ -46,7 +46,7 @@ def build_report(files: Sequence[str], results: Sequence[KeyResult], labels: str
     counts = sum(map(len, close_ups.values())), (1 - parcel.filled) * CAPACITY
     lines = MOST_LINES if _points(listed, MOST_LINES, *counts) >= _FAIR_POINTS else _FEWEST_LINES
     points = _points(listed, lines, *counts)
-    tracers = {source: Tracer(source.detector) for source in {result.source for result in listed}}
+    tracers = {source: Tracer(source.stream) for source in {result.source for result in listed}}
     for result in listed:
         alarms = close_ups[id(result)]
         pictures = key_pictures(result, alarms, tracers[result.source], points, lines)

@@ -5,9 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from detectors import Detector
 from detectors.bank import Bank
 from detectors.compiled import Floats, Ints
+from streams.config import StreamConfig
+from streams.pipeline.lane import new_bank
 from streams.records.record import Shape
 from streams.web.report.recording import Stretch
 
@@ -18,8 +19,8 @@ class Tracer:
     A detector's output does not depend on how rows are batched, so this is the run that raised the alarms.
     """
 
-    def __init__(self, detector: Detector) -> None:
-        self._detector = detector
+    def __init__(self, stream: StreamConfig) -> None:
+        self._stream = stream
         self._banks: dict[Shape, Bank] = {}
 
     def trace(self, stretches: Sequence[Stretch], starts: Ints) -> Floats:
@@ -31,7 +32,7 @@ class Tracer:
         previous: tuple[Bank, int] | None = None
         for shape, values, stamps, _ in stretches:
             if shape not in self._banks:
-                self._banks[shape] = self._detector.bank(shape.width, np.array(shape.grid) if shape.grid else None)
+                self._banks[shape] = new_bank(self._stream, shape)
             bank = self._banks[shape]
             slot = bank.adopt(*previous) if previous else bank.open()
             if previous:

@@ -24,7 +24,7 @@ def test_an_alarm_has_the_published_form():
     published = msgspec.json.decode(msgspec.json.encode(alarm))
     assert list(published) == [
         *("schema", "type", "id", "stream", "key", "detector", "detected", "onset"),
-        *("statistic", "threshold", "summary", "fields", "excerpt"),
+        *("statistic", "threshold", "summary", "incident", "fields", "excerpt"),
     ]
     assert list(published.values())[:6] == [1, "change", alarm.id, "pumps", "pump 7", "rff-mmd"]
     assert published["onset"] == {"index": 300, "time": "2023-11-14T22:35:00Z"}

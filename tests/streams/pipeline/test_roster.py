@@ -95,8 +95,17 @@ def test_named_fields_keep_their_state_when_another_is_left_out(caplog):
 
 
 def test_state_of_a_newer_format_is_refused():
-    with pytest.raises(StateError, match="format 2, and this version of shiftwatch reads format 1"):
-        pipeline({b"pump": b"\x02..."})
+    with pytest.raises(StateError, match="format 3, and this version of shiftwatch reads up to 2"):
+        pipeline({b"pump": b"\x03..."})
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_damaged_offset_swallows_no_record(version, caplog):
+    released = parts.join(b"pump", msgspec.msgpack.decode(format_1.PATH.read_bytes())["sensor"].get)
+    state = bytearray(released if version == 1 else saved_after(LOG[:100])[b"pump"])
+    state[18] ^= 1  # a high byte of the offset
+    assert [alarm.onset.index for alarm in alarms(LOG, pipeline({b"pump": bytes(state)}))] == [300]
+    assert "is damaged" in caplog.text
 
 
 def test_a_damaged_state_starts_afresh_and_says_so(caplog):
