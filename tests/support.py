@@ -75,4 +75,5 @@ def essence(alarm):
     """An alarm without what says where its record lay in Kafka, which a file does not have."""
     detected = {name: alarm["detected"][name] for name in ("index", "time")}
     onset = {name: alarm["onset"][name] for name in ("index", "time")}
-    return json.dumps({**alarm, "id": None, "stream": None, "detected": detected, "onset": onset})
+    ids = {name: alarm[name] == alarm["id"] for name in ("id", "incident", "ends") if name in alarm}
+    return json.dumps({**alarm, **ids, "stream": None, "detected": detected, "onset": onset})

@@ -9,13 +9,13 @@ LARGEST_ALARM = 900_000
 _LONGEST_TEXT = 1000
 
 
-def encode_within_limit(alarm: Alarm) -> bytes:
+def encode_within_limit(alarm: Alarm, largest: int = LARGEST_ALARM) -> bytes:
     """One that is too large has its names cut, and then loses its lesser fields, or every other point."""
-    if len(encoded := msgspec.json.encode(alarm)) <= LARGEST_ALARM:
+    if len(encoded := msgspec.json.encode(alarm)) <= largest:
         return encoded
     fields = alarm.fields and [replace(field, name=field.name[:_LONGEST_TEXT]) for field in alarm.fields]
     alarm = replace(alarm, summary=alarm.summary[:_LONGEST_TEXT], fields=fields)
-    while len(encoded := msgspec.json.encode(alarm)) > LARGEST_ALARM:
+    while len(encoded := msgspec.json.encode(alarm)) > largest:
         fields, curve = (
             alarm.fields and alarm.fields[: (len(alarm.fields) + 1) // 2],
             alarm.curve and _thinned(alarm.curve),

@@ -12,6 +12,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from streams.alarms.dead_letter import DeadLetter
 from streams.formats.registry import open_registry
 from streams.formats.translator import Translator
 from streams.pipeline.intake import Intake, Part, as_it_is, origin_header, repartitioned, translated
@@ -21,7 +22,7 @@ from streams.worker.context import Context
 from streams.worker.partition import Partition
 from streams.worker.resets import Reset
 from streams.worker.topics import repartition_topic
-from streams.worker.writer import Message, write_in_order
+from streams.worker.writer import Message, write_what_fits
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +55,7 @@ class Applier:
         if intake := await self._take_in(partition, taken):
             readings, outcome = intake[0], Outcome([], intake[1])
         if intake and partition.routes:
-            await self._route(partition, intake[0])
+            outcome.dead_letters.extend(await self._route(partition, intake[0]))
         else:
             partition.pipeline.room = room
             await self._detect(partition, readings, outcome)
@@ -94,21 +95,22 @@ class Applier:
                 await asyncio.sleep(0.001)  # long enough for whatever became ready to run to its own next wait
                 began = time.monotonic()
 
-    async def _route(self, partition: Partition, parts: list[Part]) -> None:
-        """Returns once the repartition topic has them all, so the source's offset can be committed past them."""
+    async def _route(self, partition: Partition, parts: list[Part]) -> list[DeadLetter]:
+        """Returns those too large for the repartition topic, once it has the rest, so the source can be committed."""
         context = self._context
         topic = repartition_topic(context.config, partition.pipeline.stream)
         count, source, era = context.partition_counts[topic], partition.tp.partition, partition.marks.era
-        messages: dict[int, list[Message]] = defaultdict(list)
+        by_target: dict[int, list[Part]] = defaultdict(list)
         for part in parts:
-            key = part.key or b""
-            messages[zlib.crc32(key) % count].append((key, part.value, origin_header(part, source, era)))
+            by_target[zlib.crc32(part.key or b"") % count].append(part)
 
-        async def write(target: int) -> None:
-            async for _ in write_in_order(context.app.kafka_producer, topic, target, messages[target]):
-                pass
+        async def write(target: int) -> list[DeadLetter]:
+            its, largest = by_target[target], context.limits.value_bytes(topic)
+            messages: list[Message] = [(part.key or b"", part.value, origin_header(part, source, era)) for part in its]
+            left_out = await write_what_fits(context.app.kafka_producer, topic, target, messages, largest)
+            return [DeadLetter(its[at].record, f"too large for the topic {topic}") for at in left_out]
 
-        await asyncio.gather(*map(write, messages))
+        return [letter for letters in await asyncio.gather(*map(write, by_target)) for letter in letters]
 
     def _account(self, partition: Partition, records: int, outcome: Outcome) -> None:
         metrics, stream, figures = self._context.metrics, partition.pipeline.stream, partition.figures
@@ -124,7 +126,7 @@ class Applier:
         # A record is one dead letter, however many of its readings are bad.
         first = {letter.record.offset: letter for letter in reversed(outcome.dead_letters)}
         outcome.dead_letters[:] = [first[offset] for offset in sorted(first)]
-        self._context.outbox.add(outcome, partition.pipeline)
+        partition.outbox.add(outcome, partition.pipeline)
         metrics.count(stream.name, outcome)
         self._context.activity[stream.name].add(
             time.time(), figures.records, outcome.dead_letters, partition.pipeline.place

@@ -9,7 +9,6 @@ from faust.types import TP
 
 from streams.config import StateConfig
 from streams.worker.changelog import MARKS
-from streams.worker.outbox import Outbox
 from streams.worker.partition import Partition
 
 # States are taken so many bytes at a time, which bounds both the memory and the pause.
@@ -20,9 +19,7 @@ class Group(Protocol):
     async def commit_offsets(self, offsets: dict[TP, int]) -> bool: ...
 
 
-async def checkpoint(
-    partition: Partition, outbox: Outbox, group: Group, keys: float, go_on: Callable[[], bool] = lambda: True
-) -> None:
+async def checkpoint(partition: Partition, group: Group, keys: float, go_on: Callable[[], bool] = lambda: True) -> None:
     """Saves the urgent keys and those that have waited longest, `keys` in all, while `go_on` allows.
 
     Each state holds its key's last offset, so the commit only has to stay behind the oldest unsaved record. After
@@ -42,7 +39,7 @@ async def checkpoint(
                 entries.append((MARKS, msgspec.msgpack.encode(marks)))
 
             # Taken first and confirmed second: a saved state must never hide an alarm that is still to be sent.
-            await outbox.send(confirm=True)
+            await partition.outbox.send(confirm=True)
             if entries:
                 await partition.ledger.write(entries)
 

@@ -8,8 +8,8 @@ from streams.kafka.topics import Topics
 from streams.web.dashboard.activity import Activity
 from streams.worker.faust_internals import BatchApp
 from streams.worker.identity import TopicIds
+from streams.worker.limits import Limits
 from streams.worker.metrics import Metrics
-from streams.worker.outbox import Outbox
 from streams.worker.resets import Requests
 from streams.worker.watchdog import Watchdog
 
@@ -24,9 +24,9 @@ class Context:
     resets: Requests
     metrics: Metrics
     watchdog: Watchdog
-    outbox: Outbox = field(init=False)
+    limits: Limits = field(init=False)
     activity: dict[str, Activity] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.outbox = Outbox(self.config.kafka, lambda: self.app.kafka_producer)
+        self.limits = Limits(self.config.kafka)
         self.activity = {stream.name: Activity(time.time()) for stream in self.config.streams}

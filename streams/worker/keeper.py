@@ -112,9 +112,8 @@ class Keeper:
 
     async def _tend(self) -> None:
         """Keys are judged idle as of the last time that all records were applied, so lag makes none look silent."""
-        outbox = self._context.outbox
         for partition in self._owner.partitions:
-            pipeline, figures = partition.pipeline, partition.figures
+            pipeline, outbox, figures = partition.pipeline, partition.outbox, partition.figures
             with self._owner.guard(partition, "tending idle keys"):
                 async with partition.applying:
                     if not partition.active:

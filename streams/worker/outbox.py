@@ -1,25 +1,24 @@
-"""Alarms, notices and dead letters on their way to Kafka."""
+"""One partition's alarms, notices and dead letters on their way to Kafka."""
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import msgspec
-from aiokafka.errors import KafkaError, MessageSizeTooLargeError, RecordListTooLargeError
+from aiokafka.errors import KafkaError
+from msgspec.json import encode
 
 from streams.alarms.alarm import Alarm, Headers, cloud_event_headers
 from streams.alarms.dead_letter import DeadLetter, origin_headers, truncation_header
 from streams.alarms.silence import Silence
-from streams.alarms.size import encode_within_limit
+from streams.alarms.size import LARGEST_ALARM, encode_within_limit
 from streams.config import KafkaConfig
 from streams.pipeline.intake import Part
 from streams.pipeline.pipeline import Outcome, Pipeline
-from streams.worker.writer import pause_or_raise
+from streams.worker.limits import Limits
+from streams.worker.writer import TOO_LARGE, pause_or_raise
 
 # What is kept of a dead letter that the broker will not take whole. Its headers still point to the original.
 _TRUNCATED_BYTES = 16 * 1024
-_TOO_LARGE = (MessageSizeTooLargeError, RecordListTooLargeError)
 
 
 class _Item(NamedTuple):
@@ -38,8 +37,9 @@ class _Place(NamedTuple):
 class Outbox:
     """`add` does not wait, so state never advances without its output being held here."""
 
-    def __init__(self, config: KafkaConfig, producer: Callable[[], Any]) -> None:
+    def __init__(self, config: KafkaConfig, producer: Any, limits: Limits) -> None:
         self._config, self._producer = config, producer
+        self._largest_alarm = min(LARGEST_ALARM, limits.value_bytes(config.alarm_topic))
         self._unsent: deque[_Item] = deque()
         self._unacknowledged: deque[tuple[_Item, asyncio.Future[Any]]] = deque()
         self._turn = asyncio.Lock()
@@ -60,7 +60,7 @@ class Outbox:
             self._unsent.append(_Item(topic, key, value, [*record.headers, *origin], smaller))
 
     def add_notice(self, key: bytes, notice: Alarm | Silence) -> None:
-        value = encode_within_limit(notice) if isinstance(notice, Alarm) else msgspec.json.encode(notice)
+        value = encode_within_limit(notice, self._largest_alarm) if isinstance(notice, Alarm) else encode(notice)
         self._unsent.append(_Item(self._config.alarm_topic, key, value, cloud_event_headers(notice)))
 
     async def send(self, confirm: bool = False) -> None:
@@ -85,12 +85,12 @@ class Outbox:
     async def _enqueue(self, item: _Item) -> tuple[_Item, asyncio.Future[Any]]:
         while True:
             try:
-                return item, await self._producer().send(item.topic, item.value, item.key, headers=item.headers)
+                return item, await self._producer.send(item.topic, item.value, item.key, headers=item.headers)
             except KafkaError as error:
                 item = await self._instead(item, error)
 
     async def _instead(self, item: _Item, error: KafkaError) -> _Item:
-        if isinstance(error, _TOO_LARGE) and item.smaller:
+        if isinstance(error, TOO_LARGE) and item.smaller:
             return item.smaller
         await pause_or_raise(error, item.topic)
         return item

@@ -110,7 +110,7 @@ class PartitionOwner:
                     at = partition.applied
                 if partition.tp.topic == stream.topic:
                     partition.figures.registry_waiting = False
-                await self._context.outbox.send()
+                await partition.outbox.send()
                 await self._trim_cache()
                 await self._give_way(time.monotonic() - began)
                 if not records:
@@ -119,10 +119,7 @@ class PartitionOwner:
 
     async def save(self, partition: Partition, keys: float = math.inf, go_on: Callable[[], bool] | None = None) -> None:
         with self.guard(partition, "saving a checkpoint"):
-            context = self._context
-            await checkpoint(
-                partition, context.outbox, context.app.batch_consumer, keys, go_on or (lambda: partition.active)
-            )
+            await checkpoint(partition, self._context.app.batch_consumer, keys, go_on or (lambda: partition.active))
 
     async def suspend(self) -> None:
         """Saves what fits the deadline. Memory is kept, in case the same partitions come back."""

@@ -11,6 +11,7 @@ from streams.pipeline.pipeline import Pipeline
 from streams.worker.changelog import Marks
 from streams.worker.ledger import Ledger
 from streams.worker.metrics import Figures
+from streams.worker.outbox import Outbox
 
 _MOST_ENDS = 100
 
@@ -22,6 +23,7 @@ class Partition:
     tp: TP
     pipeline: Pipeline
     ledger: Ledger
+    outbox: Outbox
     figures: Figures
     marks: Marks
     committed: int

@@ -16,6 +16,7 @@ from streams.worker.changelog import MARKS, Marks
 from streams.worker.context import Context
 from streams.worker.credentials import aiokafka_settings
 from streams.worker.ledger import Ledger
+from streams.worker.outbox import Outbox
 from streams.worker.partition import Partition, describe
 from streams.worker.table import LostError, TablePartition
 from streams.worker.topics import changelog_of, consumed_topics, prepare_topics
@@ -78,7 +79,8 @@ async def recover(
 
     pipeline = Pipeline(stream, tp.partition, table.load, era=marks.era)
     pipeline.trusts_offsets = marks.topic_id is not None and not marks.cut_short
-    partition = Partition(tp, pipeline, ledger, context.metrics.figures[stream.name], marks, start)
+    outbox = Outbox(config.kafka, context.app.kafka_producer, context.limits)
+    partition = Partition(tp, pipeline, ledger, outbox, context.metrics.figures[stream.name], marks, start)
     if not partition.routes:
         pipeline.roster.enrol(table.summaries())
     return partition

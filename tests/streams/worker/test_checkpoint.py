@@ -15,6 +15,7 @@ from streams.worker import writer
 from streams.worker.changelog import Marks
 from streams.worker.checkpoint import checkpoint, quotas
 from streams.worker.ledger import Ledger
+from streams.worker.limits import Limits
 from streams.worker.metrics import Figures
 from streams.worker.outbox import Outbox
 from streams.worker.partition import Partition
@@ -43,11 +44,9 @@ class World:
         self.errors, self.steps, self.sent, self.end = errors or {}, [], [], 0
         self.db = Rdict(str(folder), Options(raw_mode=True))
         self.table, pipeline = TablePartition(self, 0), Pipeline(CONFIG.streams[0])
-        self.partition = Partition(
-            SOURCE, pipeline, Ledger(self, "changelog", 0, self.table), Figures(), Marks(0, ""), 0
-        )
-        self.outbox = Outbox(CONFIG.kafka, lambda: self)
-        self.outbox.add(pipeline.process(log), pipeline)
+        ledger, outbox = Ledger(self, "changelog", 0, self.table), Outbox(CONFIG.kafka, self, Limits(CONFIG.kafka))
+        self.partition = Partition(SOURCE, pipeline, ledger, outbox, Figures(), Marks(0, ""), 0)
+        outbox.add(pipeline.process(log), pipeline)
         self.partition.applied = len(log)
 
     def open_partition(self, partition):
@@ -64,7 +63,7 @@ class World:
         return True
 
     def checkpoint(self, keys=9, **options):
-        asyncio.run(checkpoint(self.partition, self.outbox, self, keys, **options))
+        asyncio.run(checkpoint(self.partition, self, keys, **options))
 
     def _reply(self, topic, messages):
         reply = asyncio.get_running_loop().create_future()

@@ -1,0 +1,12 @@
+"""Words a refusal by Kafka's authorizer, which itself names neither the right nor, often, the resource."""
+
+from typing import Literal
+
+from streams.errors import ClusterError
+
+Right = Literal["Read", "Write", "Create", "Alter", "Describe", "DescribeConfigs"]
+
+
+class DeniedError(ClusterError):
+    def __init__(self, right: Right, kind: Literal["topic", "group"], name: str) -> None:
+        super().__init__(f"this login lacks the right {right} on {kind} {name}")
