@@ -11,8 +11,9 @@ from streams.cli.terminal import printable, tell
 from streams.config import Kind, StreamConfig
 from streams.errors import InputError
 from streams.files.labels import Labels
-from streams.files.options import FileRecord, ReadOptions, default_key, is_sound
+from streams.files.options import ReadOptions, default_key, is_sound
 from streams.pipeline.lane import Tap
+from streams.records.readings import Readings
 from streams.web.report.backtest import KeyResult, Source, key_results
 from streams.web.report.build import build_report
 from streams.web.report.recording import Recording
@@ -36,9 +37,10 @@ class Backtest(ExitStack):
     def tap(self, kind: Kind) -> Tap | None:
         return self._sources[kind].recording.add if self._sources else None
 
-    def follow(self, path: Path, options: ReadOptions, records: Iterator[FileRecord]) -> Iterator[FileRecord]:
-        self._files.append(path)
-        return self._labels[options.kind_of(path)].follow(path, options, records) if self._labels else records
+    def follow(self, paths: list[Path], options: ReadOptions, batches: Iterator[Readings]) -> Iterator[Readings]:
+        """The files are all of one kind."""
+        self._files += paths
+        return self._labels[options.kind_of(paths[0])].follow(paths, options, batches) if self._labels else batches
 
     def finish(self, alarms: Sequence[Alarm]) -> None:
         results: list[KeyResult] = []

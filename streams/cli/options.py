@@ -31,7 +31,10 @@ def checked(check: Callable[[str], str], **option: Any) -> Any:
     return Option(parser=parse, **option)
 
 
-Files = Annotated[list[Path], Argument(metavar="FILE...", help="CSV, Parquet, JSON Lines or sound files.")]
+Files = Annotated[
+    list[Path],
+    Argument(metavar="FILE...", help="CSV, Parquet, Excel, JSON Lines or sound files, or - for standard input."),
+]
 Brokers = Annotated[str | None, checked(names.addresses, metavar="HOST:PORT", help="Kafka's address.")]
 ConfigFile = Annotated[Path, Argument(metavar="CONFIG", help="A TOML file.")]
 ClusterFile = Annotated[Path | None, Option(metavar="FILE", help="Take Kafka's address and security from here.")]
@@ -41,7 +44,11 @@ Duration = Annotated[float | None, Option(min=0, metavar="SECONDS", help="Stop a
 
 def _read_options(
     kind: Annotated[Kind | None, Option(help="Default: audio for a sound file, else sensor.")] = None,
-    key: Annotated[str | None, Option(metavar="COLUMN", help="Names the device. Default: the file's stem.")] = None,
+    key: Annotated[
+        list[str] | None, Option(metavar="A,B", help="The columns that name the device. Default: the file's stem.")
+    ] = None,
+    device: Annotated[str | None, Option(metavar="NAME", help="Join all the files as this one device's.")] = None,
+    sheet: Annotated[str | None, Option(metavar="NAME", help="Of a workbook. Default: the longest.")] = None,
     time: Annotated[str | None, Option(metavar="COLUMN", help="Default: the evident one.")] = None,
     time_format: Annotated[
         str | None,
@@ -59,7 +66,9 @@ def _read_options(
 
     return ReadOptions(
         kind=kind and kind.value,  # type: ignore[arg-type]
-        key=key,
+        key=tuple(key or ()),
+        device=device,
+        sheet=sheet,
         time=time,
         time_format=time_format,
         fields=_listed(fields),

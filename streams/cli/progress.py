@@ -1,22 +1,20 @@
-"""Reads a file for a command, with a progress bar on a terminal."""
+"""A progress bar for a file that is being read, on a terminal."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from streams.cli.terminal import printable, tell
-from streams.files.options import FileRecord, ReadOptions
-from streams.files.records import read_records
+from streams.cli.terminal import printable
 
 # A smaller file is done before a bar could be read.
 LEAST_BYTES = 4 * 1024 * 1024
 
 
 @contextmanager
-def reading(path: Path, options: ReadOptions) -> Iterator[Iterator[FileRecord]]:
+def progress_bar(path: Path) -> Iterator[Callable[[int], None]]:
     if not sys.stderr.isatty() or (size := path.stat().st_size) < LEAST_BYTES:
-        yield read_records(path, options, tell)
+        yield lambda position: None
         return
     from rich import progress
     from rich.console import Console
@@ -33,4 +31,4 @@ def reading(path: Path, options: ReadOptions) -> Iterator[Iterator[FileRecord]]:
     )
     with bar:
         task = bar.add_task(printable(path.name), total=size)
-        yield read_records(path, options, tell, lambda position: bar.update(task, completed=position))
+        yield lambda position: bar.update(task, completed=position)

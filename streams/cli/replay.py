@@ -1,6 +1,7 @@
 """`replay`. Its work is imported when it runs, so that `--help` is quick."""
 
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -33,28 +34,33 @@ def replay(
     """Find the changes in files, as a worker would, with no broker."""
     from streams.cli.backtest import Backtest
     from streams.cli.output import show_alarm
-    from streams.cli.progress import reading
+    from streams.cli.progress import progress_bar
     from streams.cli.table import alarm_table, verdict
-    from streams.files.records import check_files
+    from streams.files.reading import checked_files, read_files
     from streams.files.replay import Replay
 
-    check_files(files, options)
     given = {"arl": arl, "period": period, "time_zone": time_zone}
-    streams = {kind: _stream(kind, config, stream, given) for kind in map(options.kind_of, files)}
     if labels:
         options = replace(options, ignore=(*options.ignore, labels))
-    with Backtest(streams, report, labels) as backtest:
-        replays = {kind: Replay(settings, tell, backtest.tap(kind)) for kind, settings in streams.items()}
+    with ExitStack() as stack:
+        named = _stream(options.kind or "sensor", config, stream, given) if config and Path("-") in files else None
+        files = stack.enter_context(checked_files(files, replace(options, stream=named) if named else options))
+        streams = {kind: _stream(kind, config, stream, given) for kind in map(options.kind_of, files)}
+        backtest = stack.enter_context(Backtest(streams, report, labels))
+        replays: dict[Kind, Replay] = {}
         alarms: list[Alarm] = []
         try:
-            for path in files:
-                kind = options.kind_of(path)
-                as_stream = replace(options, stream=streams[kind])
-                with reading(path, as_stream) as records:
-                    for alarm in replays[kind].run(path, backtest.follow(path, as_stream, records)):
-                        alarms.append(alarm)
-                        if as_json:
-                            show_alarm(alarm, as_json)
+            for kind, settings in streams.items():
+                paths, as_stream = (
+                    [path for path in files if options.kind_of(path) == kind],
+                    replace(options, stream=settings),
+                )
+                replays[kind] = Replay(settings, paths, tell, backtest.tap(kind))
+                batches = backtest.follow(paths, as_stream, read_files(paths, as_stream, tell, progress_bar))
+                for alarm in replays[kind].run(batches):
+                    alarms.append(alarm)
+                    if as_json:
+                        show_alarm(alarm, as_json)
         finally:
             if alarms and not as_json:
                 print(*alarm_table(alarms), sep="\n", flush=True)

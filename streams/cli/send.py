@@ -1,11 +1,11 @@
 """`send`. Its work is imported when it runs, so that `--help` is quick."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 from streams import names
 from streams.cli.options import Brokers, ClusterFile, Files, checked, reads_files
 from streams.cli.terminal import tell
-from streams.errors import InputError
 from streams.names import counted
 
 if TYPE_CHECKING:
@@ -21,27 +21,27 @@ def send(
     config: ClusterFile = None,
 ) -> None:
     """Produce files to a topic as device records."""
-    from streams.cli.progress import reading
+    from streams.cli.progress import progress_bar
     from streams.config import load_connections
-    from streams.files.records import check_files
+    from streams.files.plain_json import plain_records
+    from streams.files.reading import checked_files, read_files
     from streams.kafka.sender import Sender
     from streams.kafka.topics import Topics
 
     kafka = load_connections(config, brokers).kafka
-    check_files(files, options)
     sender, sent = None, 0
-    try:
-        for path in files:
-            with reading(path, options) as records:
-                for key, value, _ in records:
+    with checked_files(files, options) as paths:
+        try:
+            for kind in dict.fromkeys(map(options.kind_of, paths)):
+                its = [path for path in paths if options.kind_of(path) == kind]
+                for batch in read_files(its, replace(options, keeps_lines=True), tell, progress_bar):
                     if sender is None:
                         Topics(kafka).ensure(topic)
                         sender = Sender(kafka)
-                    sender.send(topic, key, value)
-                    sent += 1
-    finally:
-        if sender:
-            sender.finish()
-            tell(f"sent {counted(sent, 'record')} to {topic}")
-    if not sent:
-        raise InputError(f"{files[0]}: there are no rows")
+                    for key, value in plain_records(batch, kind):
+                        sender.send(topic, key, value)
+                    sent += len(batch)
+        finally:
+            if sender:
+                sender.finish()
+                tell(f"sent {counted(sent, 'record')} to {topic}")

@@ -6,9 +6,9 @@ from pydantic import AfterValidator, BeforeValidator, NonNegativeFloat, Positive
 
 from streams.config.table import Names, Table, listed
 
-Format = Literal["json", "telegraf", "influx", "senml", "float32", "schema-registry"]
+Format = Literal["json", "telegraf", "influx", "senml", "otlp", "float32", "schema-registry"]
 # Their payloads say which device they are from.
-_SELF_NAMING = ("telegraf", "influx", "senml")
+SELF_NAMING = ("telegraf", "influx", "senml", "otlp")
 
 
 def _key_part(text: str) -> str:
@@ -16,6 +16,17 @@ def _key_part(text: str) -> str:
     if text != "kafka" and not (place in ("field", "header", "key") and name):
         raise ValueError(f"expected kafka, field:PATH, header:NAME or key:PATH, not {text!r}")
     return text
+
+
+def _one_or_more(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float) else value
+
+
+def _as_number(value: float | str) -> float | None:
+    try:
+        return float(value)
+    except ValueError:
+        return None
 
 
 KeyParts = Annotated[tuple[Annotated[str, AfterValidator(_key_part)], ...], BeforeValidator(listed)]
@@ -32,6 +43,7 @@ class ReadingConfig(Table):
     values: str | None = None
     fields: Names = ()
     ignore: Names = ()
+    missing: Annotated[tuple[float | str, ...], BeforeValidator(_one_or_more)] = ()
     grid: str | None = None
     hop_seconds: NonNegativeFloat | None = None
     frame_width: PositiveInt | None = None
@@ -53,16 +65,19 @@ class ReadingConfig(Table):
         return self.model_dump(include=set(ReadingConfig.model_fields), exclude_defaults=True)
 
     @property
-    def is_translated(self) -> bool:
-        """False when the records are shiftwatch's own JSON under the Kafka key, which the pipeline reads as it is."""
-        plain = {"repartition", "key"} if self.key == ("kafka",) else {"repartition"}
-        return bool(self.reading.keys() - plain)
+    def missing_numbers(self) -> list[float]:
+        return [number for number in map(_as_number, self.missing) if number is not None]
+
+    @property
+    def missing_words(self) -> set[str]:
+        """In lower case."""
+        return {str(value).strip().lower() for value in self.missing if _as_number(value) is None}
 
     @property
     def is_repartitioned(self) -> bool:
         if self.repartition is not None:
             return self.repartition
-        return self.key != ("kafka",) if self.key else self.format in _SELF_NAMING
+        return self.key != ("kafka",) if self.key else self.format in SELF_NAMING
 
     @property
     def needs_registry(self) -> bool:

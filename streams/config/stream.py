@@ -5,7 +5,7 @@ from typing import Any, Self
 from pydantic import model_validator
 
 from streams.config.detection import DetectionConfig
-from streams.config.reading import ReadingConfig
+from streams.config.reading import SELF_NAMING, ReadingConfig
 from streams.config.state import KeyLimits
 from streams.config.table import TopicName, listed
 
@@ -36,6 +36,6 @@ class StreamConfig(DetectionConfig, KeyLimits, ReadingConfig):
         for name in self.reading.keys() & _ONLY_FOR.keys():
             if self.kind != _ONLY_FOR[name]:
                 raise ValueError(f"{name} is a setting of kind {_ONLY_FOR[name]}, not of {self.kind}")
-        if self.kind != "sensor" and self.format in ("telegraf", "influx", "senml"):
+        if self.kind != "sensor" and self.format in SELF_NAMING:
             raise ValueError(f"format {self.format} holds readings of kind sensor, not {self.kind}")
         return self

@@ -11,13 +11,23 @@ from streams.config import Kind
 from streams.errors import InputError
 from streams.files.axis import is_point
 from streams.files.dates import CLOCK, TimeReader, date_reader, given_reader, iso_with_clock, number_reader
-from streams.files.names import EVIDENT_TIMES, find, folded
+from streams.files.names import find, key_names
 from streams.files.numbers import is_number
 from streams.files.options import ReadOptions
 from streams.files.table import Table
 from streams.formats.paths import Selection
 from streams.names import listing
-from streams.records.sensor import TIME_NAMES
+from streams.records.members import (
+    EVIDENT_TIMES,
+    MOST_WORDS,
+    TIME_NAMES,
+    folded,
+    may_name_device,
+    names_device,
+    names_tag,
+    names_value,
+    word_in,
+)
 
 # What pandas calls the index that it saves.
 _INDEX = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
@@ -34,27 +44,37 @@ class Times(NamedTuple):
 
 
 class Columns(NamedTuple):
-    key: int | None
+    keys: list[int]
     times: Times | None
     fields: list[int]
+    modes: list[int]  # columns of a few words
+    tag: int | None  # in a long table, it names the field whose value is on the row
     labelled: bool  # the first column names each curve
 
 
 def choose_columns(table: Table, options: ReadOptions, kind: Kind) -> Columns:
     names, options = table.names, _with_stream(options, table.names)
-    key = find(names, options.key, "--key") if options.key else None
+    keys = [find(names, name, "--key") for name in key_names(options.key, names)]
     chosen = sorted({find(names, name, "--fields") for name in options.fields})
-    taken = {key, *(find(names, name, "--ignore") for name in options.ignore)}
+    taken = {*keys, *(find(names, name, "--ignore") for name in options.ignore)}
     times = _times(table, options, kind, {*taken, *chosen})
     taken.update(times.columns if times else ())
     # The first column of curves is a label if it is nothing else, and no point on an axis.
     labelled = kind == "curve" and table.has_header and 0 not in {*taken, *chosen} and not is_point(names[0])
     taken.update([0] * labelled)
+    free = [at for at in range(len(names)) if at not in taken]
+    values = [at for at in chosen or free if names_value(names[at])]
+    tags = [at for at in free if names_tag(names[at]) and at not in chosen and _holds_names(table, at)]
+    if kind == "sensor" and tags and len(values) == 1 and len(chosen) < 2:
+        tag = min(tags, key=lambda at: names_device(names[at]))
+        devices = [at for at in free if at != tag and _names_its_device(names[at]) and _holds_names(table, at)]
+        return Columns(keys or ([] if options.device else devices), times, values, [], tag, False)
+    modes = [at for at in chosen or free if kind == "sensor" and _holds_words(table, at)]
     for at in chosen:
-        if (cells := table.column(at)) and not any(map(is_number, cells)):
+        if at not in modes and (cells := table.column(at)) and not any(map(is_number, cells)):
             raise InputError(f"--fields: column {names[at]!r} holds text, such as {cells[0]!r}")
-    fields = chosen or [at for at in range(len(names)) if at not in taken and _is_measured(table, at)]
-    if not fields:
+    fields = [at for at in chosen or free if at not in modes and (chosen or _is_measured(table, at))]
+    if not (fields or set(modes) & set(chosen)):
         raise InputError(f"no column of numbers is left to watch among {listing(names)}")
     seen = set(TIME_NAMES)
     for at in fields:
@@ -62,13 +82,29 @@ def choose_columns(table: Table, options: ReadOptions, kind: Kind) -> Columns:
             problem = "a time cannot be watched, and a" if names[at] in TIME_NAMES else "more than one"
             raise InputError(f"{problem} column is named {names[at]!r}")
         seen.add(names[at])
-    return Columns(key, times, fields, labelled)
+    return Columns(keys, times, fields, [at for at in modes if names.count(names[at]) == 1], None, labelled)
+
+
+def _names_its_device(name: str) -> bool:
+    """Beside a tag, a unit is that of its value, and a bare id is the row's own."""
+    return may_name_device(name) and folded(name) not in ("unit", "id")
+
+
+def _holds_names(table: Table, at: int) -> bool:
+    return all(cell.isdecimal() or not is_number(cell) for cell in table.column(at))
+
+
+def _holds_words(table: Table, at: int) -> bool:
+    cells, name = set(table.column(at)), table.names[at]
+    is_few = 0 < len(cells) <= MOST_WORDS and not _INDEX.fullmatch(name) and name not in TIME_NAMES
+    return is_few and all(word_in(name, cell) and not is_number(cell) for cell in cells)
 
 
 def _with_stream(options: ReadOptions, names: list[str]) -> ReadOptions:
     """A table exported from a stream's topic has the stream's paths as its columns."""
     stream, selection = options.stream, Selection(options.stream.fields, options.stream.ignore)
-    key = next((name for name in names if stream.key == (f"field:{name}",)), None)
+    key = tuple(part.removeprefix("field:") for part in stream.key)
+    key = key if all(f"field:{name}" in stream.key and name in names for name in key) else ()
     time = stream.time if stream.time in names else None
     ignore = [name for name in names if name and not selection.wants(name) and folded(name) not in EVIDENT_TIMES]
     return replace(options, key=options.key or key, time=options.time or time, ignore=(*options.ignore, *ignore))
@@ -95,7 +131,7 @@ def _is_measured(table: Table, at: int) -> bool:
     return not (counts or any(map(_CODE.fullmatch, cells)))
 
 
-def _times(table: Table, options: ReadOptions, kind: Kind, taken: set[int | None]) -> Times | None:
+def _times(table: Table, options: ReadOptions, kind: Kind, taken: set[int]) -> Times | None:
     names = [_UNIT.sub("", folded(name)) for name in table.names]
     free = [at for at in range(len(names)) if at not in taken and table.column(at)]
     if options.time:

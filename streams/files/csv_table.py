@@ -2,7 +2,6 @@
 
 import csv
 import re
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, TextIO
@@ -12,35 +11,25 @@ import pyarrow as pa
 import pyarrow.csv
 
 from streams.errors import InputError
-from streams.files.header import find_layout
+from streams.files.header import HEAD_ROWS, commonest_width, read_head
 from streams.files.numbers import is_number
 from streams.files.options import Tell
 from streams.files.table import BLOCK_BYTES, Block, Table
 
-_HEAD_LINES = 200
 # In order of preference: where a semicolon and a comma both fit, the comma is a decimal mark.
 _DELIMITERS = "\t;|,"
-_SPACED_NUMBERS = re.compile(r"\s*([-+.\deE]+ +)+[-+.\deE]+\s*")
+_SPACED_NUMBERS = re.compile(r'\s*(?:(?:[-+.\deE]++|"[^"]*+"|NA) ++)+(?:[-+.\deE]++|"[^"]*+"|NA)\s*')
 
 
 def csv_table(file: TextIO, missing: Collection[str], has_header: bool | None, tell: Tell) -> Table:
-    head = list(islice(file, _HEAD_LINES))
+    head = list(islice(file, HEAD_ROWS))
     delimiter = _delimiter(head)
     reader = _reader(head, delimiter)
     rows, ends = [], [0]
     for cells in reader:
         rows.append([cell.strip() for cell in cells])
         ends.append(reader.line_num)
-    if not any(map(any, rows)):
-        raise InputError("the file is empty")
-    width = _commonest_width(rows)[0]
-    header, start = find_layout(rows, width, missing, has_header)
-    names = None if header is None else rows[header]
-    if names is not None:
-        width = max(len(names), width if all(not any(row[len(names) :]) for row in rows[start:]) else 0)
-        names = names + [""] * (width - len(names))
-    if passed := [ends[at] + 1 for at in range(start) if at != header and any(rows[at])]:
-        tell(f"passing over the notes or units on line{'s' * (len(passed) > 1)} {', '.join(map(str, passed))}")
+    names, start, width = read_head(rows, [end + 1 for end in ends], missing, has_header, tell)
     blocks = _blocks(head[ends[start] :], file, ends[start] + 1, delimiter, width)
     return Table(names, blocks, missing, delimiter)
 
@@ -49,17 +38,11 @@ def _reader(lines: Iterable[str], delimiter: str) -> Any:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 
-def _commonest_width(rows: Iterable[list[str]]) -> tuple[int, int]:
-    """The width, and how many rows have it."""
-    widths = Counter(len(row) for row in rows if any(row))
-    return max(widths.items(), key=lambda item: (item[1], item[0]), default=(1, 0))
-
-
 def _delimiter(head: list[str]) -> str:
     lines = [line.strip() for line in head if line.strip()]
     if len(lines) > 1 and "," not in lines[0] and not is_number(lines[0]) and all(map(is_number, lines[1:])):
         return ";"  # one column, whose commas lie within its numbers
-    fits = {mark: _commonest_width(_reader(head, mark)) for mark in _DELIMITERS}
+    fits = {mark: commonest_width(_reader(head, mark)) for mark in _DELIMITERS}
     fitting = {mark: rows for mark, (width, rows) in fits.items() if width > 1}
     if not fitting:
         return " " if lines and _SPACED_NUMBERS.fullmatch(lines[-1]) else ","

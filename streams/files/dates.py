@@ -82,7 +82,7 @@ def _days(cells: list[str]) -> list[str]:
 
 def given_reader(spelling: str, cells: list[str]) -> TimeReader:
     """For --time-format. A spelling of the day alone leaves the time of day to be read as usual."""
-    named: dict[str, list[TimeReader]] = {"epoch": [_number], "spreadsheet": [_serial]}
+    named: dict[str, list[TimeReader]] = {"epoch": [read_epoch], "spreadsheet": [_serial]}
     for reader in named.get(spelling) or [partial(_day_and_clock, spelling), partial(_spelt, spelling)]:
         try:
             if _readings(reader, cells):
@@ -120,7 +120,7 @@ def number_reader(name: str, cells: list[str], years: bool) -> TimeReader:
     if all(map(_COMPACT.fullmatch, cells)):
         return _compact
     if not all(int(number) in _SERIAL_DAYS for cell in cells if (number := read_number(cell, ".")) is not None):
-        return _number
+        return read_epoch
     if "date" in name.casefold():
         return _serial
     raise InputError(
@@ -133,7 +133,7 @@ def _compact(cell: str) -> float:
     return to_seconds(datetime.fromisoformat(f"{cell[:8]}T{cell[8:] or '00'}"))
 
 
-def _number(cell: str) -> float:
+def read_epoch(cell: str) -> float:
     if cell.isdecimal():
         return float(cell)
     if (number := read_number(cell, "." if "." in cell else ",")) is None:
@@ -142,4 +142,4 @@ def _number(cell: str) -> float:
 
 
 def _serial(cell: str) -> float:
-    return round((_number(cell) - _SERIAL_OF_1970) * 86_400, 3)
+    return round((read_epoch(cell) - _SERIAL_OF_1970) * 86_400, 3)

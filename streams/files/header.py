@@ -1,15 +1,19 @@
 """Finds the header and the first row of data among titles, notes and units."""
 
 import re
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
-from streams.files.names import EVIDENT_TIMES
+from streams.errors import InputError
 from streams.files.numbers import is_number, read_number
+from streams.files.options import Tell
+from streams.records.members import EVIDENT_TIMES
 
 _DATE_OR_CLOCK = re.compile(r"\d{1,4}([-./])\d\d?\1\d{2,4}|\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4}|\d\d?:\d\d")
 _JUDGED_COLUMNS = 40
+HEAD_ROWS = 200
 
 
 class Layout(NamedTuple):
@@ -19,7 +23,44 @@ class Layout(NamedTuple):
     start: int
 
 
-def find_layout(rows: list[list[str]], width: int, missing: Collection[str], has_header: bool | None) -> Layout:
+def commonest_width(rows: Iterable[list[str]]) -> tuple[int, int]:
+    """The width, and how many rows have it."""
+    widths = Counter(len(row) for row in rows if any(row))
+    return max(widths.items(), key=lambda item: (item[1], item[0]), default=(1, 0))
+
+
+def read_head(
+    rows: list[list[str]], lines: Sequence[int], missing: Collection[str], has_header: bool | None, tell: Tell
+) -> tuple[list[str] | None, int, int]:
+    """The columns' names, the first row of data and the table's width. `lines` gives where each row begins."""
+    if not any(map(any, rows)):
+        raise InputError("the file is empty")
+    width = commonest_width(rows)[0]
+    firsts = [row[0] for row in rows[1:] if any(row)]
+    if (
+        has_header is not False
+        and len(rows[0]) == width - 1 > 0
+        and _are_row_names(firsts)
+        and any(row[-1] for row in rows[1:] if row)
+    ):
+        rows = [["", *rows[0]], *rows[1:]]  # as R writes it, with no cell over the rows' names
+    header, start = _find_layout(rows, width, missing, has_header)
+    names = None if header is None else rows[header]
+    if names is not None:
+        width = max(len(names), width if all(not any(row[len(names) :]) for row in rows[start:]) else 0)
+        names = names + [""] * (width - len(names))
+    if passed := [lines[at] for at in range(start) if at != header and any(rows[at])]:
+        tell(f"passing over the notes or units on line{'s' * (len(passed) > 1)} {', '.join(map(str, passed))}")
+    return names, start, width
+
+
+def _are_row_names(cells: list[str]) -> bool:
+    """Row numbers, perhaps of some rows only, or distinct text. Epochs are too long for the first."""
+    is_number_or_text = all(cell.isdecimal() and len(cell) < 8 for cell in cells) or not any(map(_is_value, cells))
+    return is_number_or_text and len(set(cells)) == len(cells) > 1
+
+
+def _find_layout(rows: list[list[str]], width: int, missing: Collection[str], has_header: bool | None) -> Layout:
     """`rows` are the file's first, with their cells stripped."""
     # For each cell: True for a number or a date, False for text, None for nothing.
     kinds = [

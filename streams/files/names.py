@@ -1,6 +1,5 @@
 """Finds a column by its name."""
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 from difflib import get_close_matches
@@ -8,22 +7,23 @@ from difflib import get_close_matches
 from streams.errors import InputError
 from streams.files.options import ReadOptions, Tell
 from streams.names import listing
-
-EVIDENT_TIMES = ("time", "timestamp", "datetime", "date_time", "date time", "date", "_time", "ts", "epoch", "year")
-
-
-def folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name.strip().casefold())
+from streams.records.members import folded
 
 
-def find(names: Sequence[str], wanted: str, option: str) -> int:
+def find(names: Sequence[str], wanted: str, option: str, noun: str = "column") -> int:
     """In any letter case, unless that leaves a choice."""
     alike = [at for at, name in enumerate(names) if folded(name) == folded(wanted)]
     matches = [at for at in alike if names[at] == wanted] or alike
     if len(matches) != 1:
-        problem = "more than one column is" if matches else "no column is"
+        problem = f"more than one {noun} is" if matches else f"no {noun} is"
         raise InputError(f"{option}: {problem} named {wanted!r}; there are {listing(names)}")
     return matches[0]
+
+
+def key_names(given: Sequence[str], names: Sequence[str]) -> list[str]:
+    """Commas part several names, unless a column's own name has them."""
+    known = set(map(folded, names))
+    return [part.strip() for name in given for part in ([name] if folded(name) in known else name.split(","))]
 
 
 def without_absent(options: ReadOptions, names: Sequence[str], tell: Tell) -> ReadOptions:

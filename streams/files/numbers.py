@@ -3,13 +3,13 @@
 import math
 import re
 from collections.abc import Collection
-from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from detectors.compiled import Floats
 from streams.errors import InputError
 from streams.files.table import Table
 
@@ -66,23 +66,32 @@ def read_number(cell: str, mark: str | None) -> float | None:
     return number if math.isfinite(number) else None
 
 
-def read_numbers(cells: pa.StringArray, mark: str | None, missing: Collection[str]) -> NDArray[np.float64 | np.object_]:
-    """NaN for a missing cell. Text stays as it is, for the pipeline to refuse."""
-    cells = pc.utf8_trim_whitespace(cells)
-    spellings = {spelling for word in missing for spelling in (word, word.upper(), word.title())}
-    present = pc.if_else(pc.is_in(cells, pa.array(spellings)), None, cells)
-    with suppress(pa.ArrowInvalid):
-        if mark == ",":  # a point is made unreadable, so that its cell goes the long way
-            present = pc.replace_substring(pc.replace_substring(present, ".", "?"), ",", ".")
-        numbers: NDArray[np.float64] = present.cast(pa.float64()).to_numpy(zero_copy_only=False)
-        if not np.isinf(numbers).any():
-            return numbers
-    distinct = cells.dictionary_encode()
-    values = [
-        math.nan if cell.lower() in missing else cell if (number := read_number(cell, mark)) is None else number
-        for cell in distinct.dictionary.to_pylist()
-    ]
-    return np.array(values, object)[np.asarray(distinct.indices, np.intp)]
+def read_numbers(cells: pa.Array, mark: str | None, missing: Collection[str]) -> tuple[Floats, NDArray[np.bool_]]:
+    """NaN for a cell that holds no finite number, and whether each is such a cell without being a missing one."""
+    numbers = _at_once(cells, mark)
+    if numbers is None:
+        cells = pc.utf8_trim_whitespace(cells)
+        spellings = {spelling for word in missing for spelling in (word, word.upper(), word.title())}
+        numbers = _at_once(pc.if_else(pc.is_in(cells, pa.array(spellings)), None, cells), mark)
+    if numbers is None:
+        distinct = cells.dictionary_encode()
+        values = [
+            math.nan if cell.lower() in missing else math.inf if (number := read_number(cell, mark)) is None else number
+            for cell in distinct.dictionary.to_pylist()
+        ]
+        numbers = np.array(values, float)[np.asarray(distinct.indices, np.intp)]
+    is_text = np.isinf(numbers)
+    return np.where(is_text, np.nan, numbers) if is_text.any() else numbers, is_text
+
+
+def _at_once(cells: pa.Array, mark: str | None) -> Floats | None:
+    if mark == "," and cells.type == pa.string():  # a point is made unreadable, so that its cell goes the long way
+        cells = pc.replace_substring(pc.replace_substring(cells, ".", "?"), ",", ".")
+    try:
+        numbers: Floats = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+    return numbers
 
 
 def decimal_marks(table: Table, columns: list[int]) -> dict[int, str | None]:

@@ -1,4 +1,4 @@
-"""A Parquet file as a table. Its cells become text, so that it reads exactly as its export to CSV would."""
+"""A Parquet file as a table. It reads exactly as its export to CSV would."""
 
 from collections.abc import Collection, Iterator
 from typing import BinaryIO
@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from streams.errors import InputError
-from streams.files.table import BLOCK_BYTES, Block, Table
+from streams.files.table import BLOCK_BYTES, Block, Table, as_text
 
 _BYTES_A_CELL = 8
 
@@ -36,14 +36,17 @@ def _blocks(parquet: pyarrow.parquet.ParquetFile, width: int) -> Iterator[Block]
     try:
         for batch in parquet.iter_batches(1 + BLOCK_BYTES // (_BYTES_A_CELL * width), use_threads=False):
             columns = _flat(pa.Table.from_batches([batch])).columns
-            yield Block(np.arange(len(batch)) + done + 1, [_text(column.combine_chunks()) for column in columns])
+            yield Block(np.arange(len(batch)) + done + 1, [_cells(column.combine_chunks()) for column in columns])
             done += len(batch)
     except pa.ArrowException as error:
         raise InputError(f"the file is damaged after row {done}: {error}") from error
 
 
-def _text(column: pa.Array) -> pa.StringArray:
+def _cells(column: pa.Array) -> pa.Array:
+    """A float32 goes by way of text, so that 0.1 stays 0.1."""
+    if pa.types.is_float64(column.type) or pa.types.is_integer(column.type):
+        return column
     try:
-        return column.cast(pa.string()).fill_null("")
+        return as_text(column)
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, maps and bytes
         return pa.repeat(str(column.type), len(column))

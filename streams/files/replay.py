@@ -1,73 +1,70 @@
-"""Runs files through the worker's pipeline, with no broker."""
+"""Runs files' readings through the worker's pipeline, with no broker."""
 
-from collections.abc import Callable, Iterator
-from itertools import count, islice
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-import msgspec
+import numpy as np
 
+from detectors.compiled import Floats
 from streams.alarms.alarm import Alarm
 from streams.config import StreamConfig
 from streams.errors import InputError
-from streams.files.options import FileRecord, is_sound
+from streams.files.options import Skipped, Tell, default_key, is_sound
+from streams.names import counted, listing
 from streams.pipeline.lane import Tap
-from streams.pipeline.pipeline import Outcome, Pipeline
-from streams.records.record import decode_as
-
-_BATCH_BYTES = 1024 * 1024
-_REASONS_TOLD = 3
-
-
-class _Record(msgspec.Struct, gc=False):
-    key: bytes | None
-    value: bytes | None
-    line: int
-    offset: int
-    timestamp: int = -1
-
-
-class _Labelled(msgspec.Struct):
-    label: object = None
-
-
-_LABELLED = msgspec.json.Decoder(_Labelled)
+from streams.pipeline.pipeline import Pipeline
+from streams.records.readings import Readings, joined
+from streams.records.record import Shape
 
 
 class Replay:
-    """One stream. Its keys carry on from one file to the next."""
+    """One stream's files. An entry's `partition` is its file's place in `paths`, and its `number` is its line.
 
-    def __init__(self, stream: StreamConfig, tell: Callable[[str], None], tap: Tap | None = None) -> None:
-        self.pipeline, self._tell, self._offsets = Pipeline(stream, tap=tap), tell, count()
-        self._labels: dict[bytes | None, list[str | None]] = {}
+    Offsets count the readings.
+    """
 
-    def run(self, path: Path, records: Iterator[FileRecord]) -> Iterator[Alarm]:
-        read, size, unusable = 0, 1, 0
-        reasons: list[str] = []
-        while batch := [_Record(*record, next(self._offsets)) for record in islice(records, size)]:
-            read += len(batch)
-            size = max(1, min(2 * size, _BATCH_BYTES // len(batch[-1].value or b" "), 10_000))
-            outcome = self.pipeline.process(batch)
-            unusable += len(outcome.dead_letters)
-            for record, reason in outcome.dead_letters[: _REASONS_TOLD - len(reasons)]:
-                reasons.append(f"line {batch[record.offset - batch[0].offset].line}: {reason}")
-            if self.pipeline.stream.kind == "curve":
-                self._note_labels(batch, outcome)
+    def __init__(self, stream: StreamConfig, paths: Sequence[Path], tell: Tell, tap: Tap | None = None) -> None:
+        self.pipeline, self._paths, self._tell = (
+            Pipeline(stream, tap=self._see if stream.kind == "curve" else tap),
+            paths,
+            tell,
+        )
+        self._tap, self._batch = tap, joined([])
+        self._labels: dict[bytes, list[str | None]] = defaultdict(list)  # of each curve that was judged
+
+    def run(self, batches: Iterable[Readings]) -> Iterator[Alarm]:
+        read, skipped = Counter[int](), [Skipped("skipped {} of its rows") for _ in self._paths]
+        sounds = {default_key(path) for path in self._paths if is_sound(path)}
+        for batch in batches:
+            read.update(dict(enumerate(np.bincount(batch.entries["partition"]).tolist())))
+            self._batch = batch
+            outcome = self.pipeline.apply(batch)
+            for record, reason in outcome.dead_letters:
+                file, line = self.pipeline.place(record)
+                skipped[file].add([line], reason)
             for raised in outcome.alarms:
                 if labels := self._labels.get(raised.key):
                     for point in (raised.alarm.onset, raised.alarm.detected):
                         point.label = labels[point.index]
-                if is_sound(path):
+                if raised.key in sounds:
                     raised.alarm.detected.seconds = round(raised.seconds, 6)
                     raised.alarm.onset.seconds = round(raised.onset_seconds, 6)
                 yield raised.alarm
-        if unusable == read:
-            raise InputError(f"{path}: no row can be used; {reasons[0]}" if read else f"{path}: there are no rows")
-        if unusable:
-            self._tell(f"{path.name}: skipped {unusable} of {read} rows; {'; '.join(reasons)}")
+        for file, (path, refused) in enumerate(zip(self._paths, skipped, strict=True)):
+            if refused.count == read[file]:
+                raise InputError(f"{path}: no row can be used; {refused.reasons[0]}")
+            refused.tell(lambda message: self._tell(f"{path.name}: {message}"))  # noqa: B023 (it is called at once)
+        tally = self.pipeline.tally
+        if tally.late:
+            self._tell(f"not judging {counted(tally.late, 'row')} that came again, or after later ones")
+        if tally.unreadable:
+            fields = listing([f"{count:,} in {name}" for name, count in tally.unreadable.most_common()])
+            self._tell(f"values that are not numbers count as missing: {fields}")
 
-    def _note_labels(self, batch: list[_Record], outcome: Outcome) -> None:
-        refused = {letter.record.offset for letter in outcome.dead_letters}
-        for record in batch:
-            if record.value is not None and record.offset not in refused:
-                label = decode_as(_LABELLED, record.value).label
-                self._labels.setdefault(record.key, []).append(label if isinstance(label, str) else None)
+    def _see(self, shape: Shape, keys: Sequence[bytes], rows: Floats, stamps: Floats, offsets: Sequence[int]) -> None:
+        entries = self._batch.entries
+        for key, layout in zip(keys, entries["layout"][np.array(offsets) - entries["offset"][0]].tolist(), strict=True):
+            self._labels[key].append(self._batch.layouts[layout].label)
+        if self._tap:
+            self._tap(shape, keys, rows, stamps, offsets)

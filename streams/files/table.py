@@ -1,4 +1,4 @@
-"""A table of text cells, read a block of rows at a time."""
+"""A table, read a block of rows at a time. Its cells are text, unless the file has typed them as numbers."""
 
 from collections.abc import Collection, Iterator
 from itertools import islice, tee
@@ -12,23 +12,23 @@ from numpy.typing import NDArray
 from streams.errors import InputError
 
 BLOCK_BYTES = 1024 * 1024
-MISSING = frozenset(
-    {"", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "\\n", "-", "--", "–", "—", "?", "."}
-    | {"#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
-)
 _SAMPLED_ROWS, _SAMPLED_CELLS, _LEAST_SAMPLED_ROWS = 1000, 50_000, 30
 _MOST_BLOCKS_AHEAD = 256
 
 
+def as_text(column: pa.Array) -> pa.StringArray:
+    return column.cast(pa.string()).fill_null("")
+
+
 class Block(NamedTuple):
     lines: NDArray[np.int64]
-    columns: list[pa.StringArray]
+    columns: list[pa.Array]
 
     def take(self, rows: NDArray[np.intp]) -> "Block":
         return Block(self.lines[rows], [column.take(rows) for column in self.columns])
 
     def cells(self, at: int) -> list[str]:
-        cells: list[str] = pc.utf8_trim_whitespace(self.columns[at]).to_numpy(zero_copy_only=False).tolist()
+        cells: list[str] = pc.utf8_trim_whitespace(as_text(self.columns[at])).to_numpy(zero_copy_only=False).tolist()
         return cells
 
 
@@ -43,6 +43,8 @@ class Table:
         delimiter: str | None = None,
         texts: Collection[int] = (),
     ) -> None:
+        if names and any(names):
+            blocks = (_without_header(block, names) for block in blocks)
         self.blocks: Iterator[Block] = (block for block in map(_without_empty_rows, blocks) if len(block.lines))
         self.missing, self.delimiter, self.texts = missing, delimiter, texts
         if (first := next(self.ahead(), None)) is None:
@@ -64,10 +66,34 @@ class Table:
         return islice(coming, _MOST_BLOCKS_AHEAD)
 
 
+def _without_header(block: Block, names: list[str]) -> Block:
+    """The header comes again where exports were joined."""
+    if (
+        not len(block.lines)
+        or (last := block.columns[max(at for at, name in enumerate(names) if name)]).type != pa.string()
+    ):
+        return block
+    named, repeats = list(filter(None, names)), []
+    for row in np.flatnonzero(pc.is_in(pc.utf8_trim_whitespace(last), pa.array(named))).tolist():
+        cells = [cell for column in block.columns if (cell := str(column[row]).strip(' \ufeff"'))]
+        if cells == named:
+            repeats.append(row)
+        elif (
+            len(cells) > 1
+            and not any(cell[0].isdigit() for cell in cells)
+            and 2 * len(set(cells) & set(named)) > len(cells)
+        ):
+            raise InputError(
+                f"line {block.lines[row]} is a header with other columns; give each export as its own file"
+            )
+    return block.take(np.delete(np.arange(len(block.lines)), repeats)) if repeats else block
+
+
 def _without_empty_rows(block: Block) -> Block:
     empty = np.ones(len(block.lines), bool)
     for column in block.columns:
-        empty &= pc.binary_length(pc.utf8_trim_whitespace(column)).to_numpy() == 0
+        is_text = column.type == pa.string()
+        empty &= np.asarray(pc.equal(pc.utf8_trim_whitespace(column), "") if is_text else column.is_null())
         if not empty.any():
             return block
     return block.take(np.flatnonzero(~empty))

@@ -1,1 +1,1 @@
-"""Translates other payloads, and other ways of naming a device, into the records that the pipeline reads."""
+"""Decodes records of every supported format into typed readings."""

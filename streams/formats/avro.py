@@ -9,7 +9,8 @@ import fastavro
 from fastavro.read import LOGICAL_READERS
 
 from streams.formats.connect import TIME_TYPES, VARIABLE_DECIMAL, scaled
-from streams.formats.document import Moment
+from streams.records.limits import MOST_VALUES, TOO_MANY_VALUES
+from streams.records.members import Moment
 from streams.records.record import BadRecordError
 
 # fastavro calls these for a schema that `_marked` has given one of their logical types.
@@ -23,6 +24,18 @@ _CONVERSIONS: dict[str, Any] = {
 LOGICAL_READERS.update(_CONVERSIONS)
 
 
+class _Rationed(BytesIO):
+    """Each value takes at least one read, so this stops a record of too many before they fill the memory."""
+
+    reads = 0
+
+    def read(self, size: int | None = -1) -> bytes:
+        self.reads += 1
+        if self.reads > MOST_VALUES:
+            raise BadRecordError(TOO_MANY_VALUES)
+        return super().read(size)
+
+
 def avro_reader(texts: dict[str, str]) -> Callable[[bytes], Any]:
     """`texts` ends with the schema, after those that it refers to."""
     named: dict[str, Any] = {}
@@ -32,9 +45,11 @@ def avro_reader(texts: dict[str, str]) -> Callable[[bytes], Any]:
         _refuse_empty_items(each, named)
 
     def read(data: bytes) -> Any:
-        file = BytesIO(data)
+        file = BytesIO(data) if len(data) <= MOST_VALUES else _Rationed(data)
         try:
             value = fastavro.schemaless_reader(file, schema, None)
+        except BadRecordError:
+            raise
         except Exception as error:  # bytes that do not fit fail wherever they first make no sense
             raise BadRecordError(f"not Avro of its schema: {error!r}") from error
         if file.tell() < len(data):

@@ -1,37 +1,29 @@
 """What each format makes of a payload."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import msgspec
 
 from streams.records.record import BadRecordError, Record
 
-Headers = Sequence[tuple[str, bytes | None]]
-
-
-class SourceRecord(Record, Protocol):
-    headers: Headers
-
-
-class Moment(msgspec.Struct, gc=False):
-    """A number that its schema calls a time. It can be a reading's time, and is never watched."""
-
-    time: Any
-
 
 class Document(msgspec.Struct, gc=False):
-    """One reading. A stream's paths begin at `body`; the other members are what applies where it gives none."""
+    """One reading. A stream's paths begin at `body`; the other members are what applies where it gives none.
+
+    `paths` has, for fields that the format has named, the path at which each lay. A pattern may match either.
+    """
 
     body: Any
     values: Any
     time: Any = None
     device: str | None = None
+    paths: dict[str, str] | None = None
 
 
 # A part that cannot be read is given as its error, so that the rest of a batch is still used.
 Documents = list[Document | BadRecordError]
-Parser = Callable[[bytes, SourceRecord], Documents]
+Parser = Callable[[bytes, Record], Documents]
 
 
 def gathered(documents: Iterable[Document | BadRecordError]) -> Documents:

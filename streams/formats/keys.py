@@ -7,11 +7,12 @@ import msgspec
 
 from streams.config import ReadingConfig
 from streams.formats.connect import unwrap
-from streams.formats.document import Document, Moment, SourceRecord
+from streams.formats.document import Document
 from streams.formats.paths import find
-from streams.records.record import BadRecordError
+from streams.records.members import Moment
+from streams.records.record import BadRecordError, Record
 
-DecodeKey = Callable[[SourceRecord], Any]
+DecodeKey = Callable[[Record], Any]
 
 
 def key_decoder(settings: ReadingConfig, registered: DecodeKey | None) -> DecodeKey | None:
@@ -22,18 +23,18 @@ def key_decoder(settings: ReadingConfig, registered: DecodeKey | None) -> Decode
     return {"text": None, "json": _json_key, "schema-registry": registered}[chosen]
 
 
-def _json_key(record: SourceRecord) -> Any:
+def _json_key(record: Record) -> Any:
     return unwrap(record.key) if record.key and record.key[0] in b'{"' else record.key
 
 
-def device_namer(parts: tuple[str, ...]) -> Callable[[Document, SourceRecord, Any], bytes]:
+def device_namer(parts: tuple[str, ...]) -> Callable[[Document, Record, Any], bytes]:
     """The namer's last argument is the record's key, decoded. Several parts are joined with slashes."""
     places = [(place, name) for place, _, name in (part.partition(":") for part in parts)]
 
-    def by_default(document: Document, record: SourceRecord, key: Any) -> bytes:
+    def by_default(document: Document, record: Record, key: Any) -> bytes:
         return _spelt(key if document.device is None else document.device)
 
-    def by_parts(document: Document, record: SourceRecord, key: Any) -> bytes:
+    def by_parts(document: Document, record: Record, key: Any) -> bytes:
         names = []
         for place, name in places:
             if place == "header":

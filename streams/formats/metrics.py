@@ -7,8 +7,10 @@ from typing import Any
 
 import msgspec
 
-from streams.formats.document import Document, Documents, SourceRecord, gathered
-from streams.records.record import BadRecordError, convert, is_quoted_number, parse
+from streams.formats.document import Document, Documents, gathered
+from streams.records import limits
+from streams.records.record import BadRecordError, Record, convert, parse
+from streams.records.times import is_quoted_number
 
 
 class _Metric(msgspec.Struct, gc=False):
@@ -38,9 +40,11 @@ def _has_number(fields: dict[str, Any]) -> bool:
     return False
 
 
-def parse_telegraf(value: bytes, _: SourceRecord) -> Documents:
+def parse_telegraf(value: bytes, _: Record) -> Documents:
     parsed = parse(value)
     batch = parsed.get("metrics") if isinstance(parsed, dict) else parsed
+    if isinstance(batch, list) and len(batch) > limits.MOST_READINGS:
+        raise BadRecordError(limits.TOO_MANY_READINGS)
     return _watchable(list(map(_telegraf_metric, batch if isinstance(batch, list) else [parsed])))
 
 
@@ -59,17 +63,21 @@ _FIELD = re.compile(rf'({_NAME})=("(?:[^\\"]++|\\.)*+"|[^ ,"\n]++)', re.DOTALL)
 _ANY_FIELD = _FIELD.pattern.replace(f"({_NAME})=(", f"{_NAME}=(?:")
 # A line is a point, a comment, empty, or else taken whole as unreadable. Only a quoted field may hold a line break.
 _LINE = re.compile(
-    rf"[ \t]*+(?:#[^\n]*+|((?:[^\\ \n]++|\\.)++) ++((?:{_ANY_FIELD})(?:,{_ANY_FIELD})*+)(?: ++(-?[0-9]{{1,19}}))? *+"
-    r"|([^\n]*+))(?:\n|\Z)"
+    rf"[ \t]*+(?:#[^\n]*+|((?:[^\\ \n]++|\\.)++) ++((?:{_ANY_FIELD})(?:,{_ANY_FIELD})*+)"
+    r"(?: ++(-?[0-9][-+.0-9eE]{0,39}+))? *+|([^\n]*+))(?:\n|\Z)"
 )
-_NUMBER = re.compile(r"-?(?:[0-9]++\.?[0-9]*+|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|-?[0-9]+i|[0-9]+u")
+_NUMBER = re.compile(r"-?(?:[0-9]++\.?[0-9]*+|\.[0-9]+)(?:[eE][+-]?[0-9]+)?[iu]?")
 _TRUTHS = {word: truth for truth in (True, False) for word in (str(truth), str(truth)[0])}
 _TRUTHS |= {spelling: truth for word, truth in _TRUTHS.items() for spelling in (word.lower(), word.upper())}
 _ESCAPED, _ESCAPED_IN_QUOTES = re.compile(r"\\([ ,=\\])"), re.compile(r'\\(["\\])')
 _SERIES_REMEMBERED, _LONGEST_REMEMBERED = 2**17, 500
 
 
-def parse_influx(value: bytes, _: SourceRecord) -> Documents:
+def parse_influx(value: bytes, _: Record) -> Documents:
+    if value.count(b"\n") > limits.MOST_READINGS:
+        raise BadRecordError(limits.TOO_MANY_READINGS)
+    if value.count(b"=") > limits.MOST_VALUES:
+        raise BadRecordError(limits.TOO_MANY_VALUES)
     try:
         text = value.decode()
     except UnicodeError as error:
@@ -84,7 +92,7 @@ def _points(text: str) -> Iterator[Document | BadRecordError]:
                 raise BadRecordError(f"not line protocol: {unreadable[:60]!r}")
             if series:
                 name, tags, device = (_known_series if len(series) < _LONGEST_REMEMBERED else _read_series)(series)
-                values, time = _read_fields(fields), int(timestamp) if timestamp else None
+                values, time = _read_fields(fields), _read_value(timestamp) if timestamp else None
                 yield Document({"name": name, "tags": tags, "fields": values, "timestamp": time}, values, time, device)
         except BadRecordError as error:
             yield error
@@ -106,6 +114,8 @@ _parse_floats = msgspec.json.Decoder(list[float]).decode
 
 
 def _read_fields(text: str) -> dict[str, Any]:
+    if len(text) > limits.MOST_MEMBERS and text.count("=") > limits.MOST_MEMBERS:
+        raise BadRecordError(limits.TOO_MANY_MEMBERS)
     if "\\" not in text and '"' not in text:
         parts = text.replace("=", ",").split(",")
         try:  # most points hold only numbers as JSON writes them, which one call reads
@@ -120,6 +130,4 @@ def _read_value(text: str) -> float | bool | str:
         return _ESCAPED_IN_QUOTES.sub(r"\1", text[1:-1])
     if _NUMBER.fullmatch(text):
         return float(text.rstrip("iu"))
-    if text not in _TRUTHS:
-        raise BadRecordError(f"not line protocol: the value {text[:40]!r}")
-    return _TRUTHS[text]
+    return _TRUTHS.get(text, text)

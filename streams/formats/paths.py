@@ -1,14 +1,17 @@
 """Paths into nested values, such as `motor.phases.0.amps`."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable
 from fnmatch import translate
-from typing import Any
+from typing import Any, NamedTuple
 
-from streams.records.limits import DEEPEST, MOST_MEMBERS
+from streams.records.limits import DEEPEST, LONGEST_NAME, MOST_MEMBERS, TOO_DEEP, TOO_LONG_A_NAME, TOO_MANY_MEMBERS
 from streams.records.record import BadRecordError
 
 _MOST_REMEMBERED, _LONGEST_REMEMBERED = 20_000, 200
+# The members by which an object in a list names itself.
+_LABELS = ("name", "key", "tag", "metric", "alias", "id")
 
 
 def find(value: Any, path: str) -> Any:
@@ -37,47 +40,85 @@ def _matcher(patterns: Iterable[str]) -> re.Pattern[str]:
     return re.compile("|".join(map(translate, globs)) or "(?!)", re.IGNORECASE)
 
 
+def _item_names(items: list[Any]) -> list[str] | None:
+    """The names that the objects of a list give themselves, as in `[{"name": "temp", "value": 60}]`."""
+    if not items or type(items[0]) is not dict:
+        return None
+    names, seen = [], Counter[str]()
+    for item in items:
+        label = next((item[label] for label in _LABELS if label in item), None) if type(item) is dict else None
+        if type(label) not in (str, int):
+            return None
+        seen[name := str(label)] += 1
+        names.append(name if seen[name] == 1 else f"{name}#{seen[name]}")
+    return names
+
+
+class _Choice(NamedTuple):
+    path: str  # with objects in lists by their own names
+    position: str  # with them by their positions
+    is_wanted: bool
+    leads_on: bool
+
+
+_TOP = _Choice("", "top", True, True)
+
+
 class Selection:
-    """Flattens the members that `fields` names, or else those at the top, less the ones that `ignore` names."""
+    """Flattens the members that `fields` names, or else those at the top, less the ones that `ignore` names.
+
+    An object in a list goes by its own name if it has one, because such lists change their order and leave items out.
+    A pattern may give either that name or the position.
+    """
 
     def __init__(self, fields: Collection[str], ignore: Collection[str]) -> None:
         self._wanted, self._ignored = _matcher(fields or ["*"]).match, _matcher(ignore).match
         self._stems = [(pattern.partition("*")[0].lower(), "*" in pattern) for pattern in fields]
-        # For each path to an object, the path of each member met there, and whether to take it and to look inside.
-        self._choices: dict[str, dict[Any, tuple[str, bool, bool]]] = {}
+        # For each object or list met, the choice made for each of its members.
+        self._choices: dict[_Choice, dict[Any, _Choice]] = {}
         self._remembered = 0
 
-    def wants(self, path: str) -> bool:
-        return bool(self._wanted(path)) and not self._ignored(path)
+    def wants(self, *spellings: str) -> bool:
+        return any(map(self._wanted, spellings)) and not any(map(self._ignored, spellings))
 
-    def __call__(self, value: dict[str, Any] | list[Any]) -> dict[str, Any]:
-        if self._remembered > _MOST_REMEMBERED:
-            self._choices, self._remembered = {}, 0
+    def __call__(self, value: dict[str, Any] | list[Any], paths: dict[str, str] | None = None) -> dict[str, Any]:
+        """`paths` has a second spelling for each member of a flat object."""
+        if paths and isinstance(value, dict):
+            return {name: it for name, it in value.items() if self.wants(name, name.partition("{")[0], paths[name])}
         row: dict[str, Any] = {}
-        self._add(row, "", value, 1)
+        self._add(row, _TOP, value, 1)
         return row
 
-    def _add(self, row: dict[str, Any], prefix: str, value: dict[str, Any] | list[Any], depth: int) -> None:
+    def _add(self, row: dict[str, Any], parent: _Choice, value: Any, depth: int, is_named: bool = False) -> None:
         if len(value) + len(row) > MOST_MEMBERS:
-            raise BadRecordError(f"more than {MOST_MEMBERS:,} fields")
+            raise BadRecordError(TOO_MANY_MEMBERS)
         if depth > DEEPEST:
-            raise BadRecordError(f"nested more than {DEEPEST} deep")
-        if (choices := self._choices.get(prefix)) is None:
-            choices = self._choices[prefix] = {}
-        for name, member in value.items() if isinstance(value, dict) else enumerate(value):
-            path, wanted, entered = choices.get(name) or self._choose(choices, prefix, name)
+            raise BadRecordError(TOO_DEEP)
+        if self._remembered > _MOST_REMEMBERED:
+            self._choices, self._remembered = {}, 0
+        if (choices := self._choices.get(parent)) is None:
+            choices = self._choices[parent] = {}
+        names = None if type(value) is dict else _item_names(value)
+        members: Iterable[tuple[Any, Any]] = value.items() if type(value) is dict else enumerate(value)
+        for name, member in zip(enumerate(names), value, strict=True) if names else members:
+            choice = choices.get(name) or choices.setdefault(name, self._choose(parent, name))
             if (kind := type(member)) is dict or kind is list:
-                if entered:
-                    self._add(row, path + ".", member, depth + 1)
-            elif wanted:
-                row[path] = member
+                if choice.leads_on:
+                    self._add(row, choice, member, depth + 1, bool(names))
+            elif choice.is_wanted and not (is_named and name in _LABELS):
+                row[choice.path] = member
 
-    def _choose(self, choices: dict[Any, tuple[str, bool, bool]], prefix: str, name: Any) -> tuple[str, bool, bool]:
-        path = f"{prefix}{name}"
-        inside = path.lower() + "."
+    def _choose(self, parent: _Choice, name: Any) -> _Choice:
+        position, name = name if isinstance(name, tuple) else (name, name)
+        spellings = f"{parent.path}.{name}", f"{parent.position}.{position}"
+        if parent is _TOP:
+            spellings = str(name), str(position)
+        if len(spellings[0]) > LONGEST_NAME:
+            raise BadRecordError(TOO_LONG_A_NAME)
         leads_on = any(
-            stem.startswith(inside) or inside.startswith(stem if wild else stem + ".") for stem, wild in self._stems
+            stem.startswith(inside) or inside.startswith(stem if wild else stem + ".")
+            for stem, wild in self._stems
+            for inside in (spelling.lower() + "." for spelling in spellings)
         )
-        choice = choices[name] = path, self.wants(path), leads_on and not self._ignored(path)
-        self._remembered += 1 + len(path) // _LONGEST_REMEMBERED
-        return choice
+        self._remembered += 1 + len(spellings[0]) // _LONGEST_REMEMBERED
+        return _Choice(*spellings, self.wants(*spellings), leads_on and not any(map(self._ignored, spellings)))

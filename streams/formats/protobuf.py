@@ -6,6 +6,7 @@ The JSON mapping would not do: it leaves out a reading of zero, and is many time
 import base64
 from collections.abc import Callable
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
 import confluent_kafka.schema_registry.protobuf  # noqa: F401 (loads the files that a registry does not serve)
@@ -15,7 +16,8 @@ from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
 from streams.formats.connect import scaled
-from streams.formats.document import Moment
+from streams.records.limits import MOST_VALUES, TOO_MANY_VALUES
+from streams.records.members import Moment
 from streams.records.record import BadRecordError
 
 _Convert = Callable[[Any], Any]
@@ -58,13 +60,29 @@ def protobuf_reader(texts: dict[str, str]) -> Callable[[bytes], Any]:
         try:
             end = _end_of_path(data) if data[0] else 1
             decode, convert = types.get(data[:end]) or learn(data[:end])
-            return convert(decode(data[end:]))
+            message = decode(data[end:])
+            if len(data) > MOST_VALUES // 10 and _count_values(message, 0) > MOST_VALUES:
+                raise BadRecordError(TOO_MANY_VALUES)
+            return convert(message)
         except IndexError:
             raise BadRecordError("not Protobuf of its schema: it names no message there") from None
         except (DecodeError, ValueError) as error:
             raise BadRecordError(f"not Protobuf of its schema: {error}") from error
 
     return read
+
+
+def _count_values(message: Any, count: int) -> int:
+    """Adds to `count` the values that converting it would make, and stops once they are too many."""
+    count += 1 + len(message.DESCRIPTOR.fields)
+    for field, value in message.ListFields():
+        items = (value.values() if hasattr(value, "values") else value) if field.is_repeated else [value]
+        count += len(items)
+        for item in items if field.message_type else ():
+            if count > MOST_VALUES or not hasattr(item, "ListFields"):
+                break
+            count = _count_values(item, count)
+    return count
 
 
 def _end_of_path(data: bytes) -> int:
@@ -98,6 +116,10 @@ def _converter(descriptor: Any) -> _Convert:
     if descriptor.full_name in _WELL_KNOWN:
         return _WELL_KNOWN[descriptor.full_name]
     fields = [(field.name, field.has_presence, _field_converter(field)) for field in descriptor.fields]
+    if len(fields) > 1 and not any(optional or inner for _, optional, inner in fields):
+        names = [name for name, _, _ in fields]
+        members = attrgetter(*names)
+        return lambda message: dict(zip(names, members(message), strict=True))
 
     def convert(message: Any) -> dict[str, Any]:
         values = {}

@@ -8,8 +8,7 @@ from typing import Any
 from streams.config import ReadingConfig, RegistryConfig
 from streams.config.secrets import reveal
 from streams.errors import InputError, RegistryUnavailableError
-from streams.formats.document import SourceRecord
-from streams.records.record import BadRecordError, parse
+from streams.records.record import BadRecordError, Record, parse
 
 Reader = Callable[[bytes], Any]
 
@@ -48,13 +47,13 @@ class Registry:
         self._readers: dict[bytes, Reader] = {}
         self._refusals: dict[bytes, tuple[float, str]] = {}
 
-    def value(self, record: SourceRecord) -> Any:
+    def value(self, record: Record) -> Any:
         frame, body = _unframed(record.value or b"", record, "__value_schema_id")
         if not frame:
             raise BadRecordError("not in a schema registry's format: it does not begin with a schema id")
         return (self._readers.get(frame) or self._learn(frame))(body)
 
-    def key(self, record: SourceRecord) -> Any:
+    def key(self, record: Record) -> Any:
         """A key with no schema id is plain text."""
         frame, body = _unframed(record.key or b"", record, "__key_schema_id")
         return (self._readers.get(frame) or self._learn(frame))(body) if frame else record.key
@@ -121,7 +120,7 @@ class Registry:
         return RegistryUnavailableError(f"no answer from the schema registry at {self._url}: {cause}")
 
 
-def _unframed(data: bytes, record: SourceRecord, header: str) -> tuple[bytes, bytes]:
+def _unframed(data: bytes, record: Record, header: str) -> tuple[bytes, bytes]:
     """The frame that names the schema, if there is one, and the rest. Newer serializers can put it in a header."""
     for name, found in record.headers:
         if name == header and found:

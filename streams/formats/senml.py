@@ -5,8 +5,9 @@ from typing import Any
 
 import msgspec
 
-from streams.formats.document import Document, Documents, SourceRecord
-from streams.records.record import BadRecordError, decode_as, parse
+from streams.formats.document import Document, Documents
+from streams.records.limits import LONGEST_KEY
+from streams.records.record import BadRecordError, Record, convert, parse
 
 _FIRST_ABSOLUTE_TIME = 2**28
 _VERSION = 10
@@ -22,32 +23,29 @@ class _Entry(msgspec.Struct, gc=False):
     n: str = ""
     u: str | None = None
     t: float = 0
-    v: float | None = None
+    v: float | str | None = None
     vb: bool | None = None
 
 
 _Pack = list[_Entry]
-_DECODER = msgspec.json.Decoder(_Pack)
 
 
 def _entries(value: bytes) -> _Pack:
-    pack = decode_as(_DECODER, value)
+    pack: _Pack = convert(parsed := parse(value), _Pack)
     # A label that ends in an underscore must be understood, and none is defined.
-    if value.find(b'_"') >= 0 and (
-        unknown := [label for entry in parse(value) for label in entry if label.endswith("_")]
-    ):
+    if value.find(b'_"') >= 0 and (unknown := [label for entry in parsed for label in entry if label.endswith("_")]):
         raise BadRecordError(f"the SenML label {unknown[0][:40]!r} must be understood, and is not")
     return pack
 
 
-def parse_senml(value: bytes, record: SourceRecord) -> Documents:
+def parse_senml(value: bytes, record: Record) -> Documents:
     """The Kafka key leads the device's name, because a base name such as /3303/0/ is shared by a whole fleet."""
     sender = (record.key or b"").decode(errors="backslashreplace")
     documents: Documents = []
     for base, time, fields in sorted(_rows(_entries(value), by_name=not sender), key=lambda row: row[1]):
         seconds: float | None = time
         if time < _FIRST_ABSOLUTE_TIME:
-            seconds = record.timestamp / 1000 + time if record.timestamp >= 0 else None
+            seconds = record.timestamp / 1000 + time if time and record.timestamp >= 0 else None
         name = base.strip(_SEPARATORS)
         device = f"{sender}/{name}" if sender and name and sender != name else sender or name
         documents.append(Document({"name": name, "fields": fields, "timestamp": seconds}, fields, seconds, device))
@@ -60,6 +58,8 @@ def _rows(pack: _Pack, by_name: bool) -> Iterator[tuple[str, float, dict[str, An
     rows: dict[tuple[str, float], dict[str, Any]] = {}
     for entry in pack:
         if entry.bn is not None:
+            if len(entry.bn) > LONGEST_KEY:
+                raise BadRecordError(f"the base name is longer than {LONGEST_KEY} characters")
             base_name = entry.bn
         if entry.bt is not None:
             base_time = entry.bt
@@ -69,7 +69,8 @@ def _rows(pack: _Pack, by_name: bool) -> Iterator[tuple[str, float, dict[str, An
             base_value = entry.bv
         if entry.bver > _VERSION:
             raise BadRecordError(f"SenML version {entry.bver} is newer than {_VERSION}")
-        if (number := entry.vb if entry.v is None else base_value + entry.v) is None:
+        number = entry.vb if entry.v is None else entry.v if isinstance(entry.v, str) else base_value + entry.v
+        if number is None:
             continue
         device, name = (entry.n, "") if by_name and not base_name else (base_name, entry.n)
         name = name or entry.u or base_unit

@@ -1,9 +1,9 @@
 """Writes a first config for topics that already hold records."""
 
-import json
-import re
 from collections.abc import Iterator
 from typing import Any
+
+import tomlkit
 
 from streams.config import Connections, RegistryConfig, SecurityConfig
 from streams.errors import InputError
@@ -56,15 +56,6 @@ def _table(heading: str, settings: dict[str, Any]) -> Iterator[str]:
     if settings:
         yield from ("", heading)
     for name, value in settings.items():
-        yield f"{name} = {_toml(value)}" + (f"  # {_NOTES[name]}" if name in _NOTES else "")
-
-
-def _toml(value: Any) -> str:
-    r"""JSON's strings, numbers and arrays are TOML's, but that TOML has no DEL in a string.
-
-    >>> print(_toml({"a": ["é\n\x7f", True]}))
-    {"a" = ["é\n\u007f", true]}
-    """
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_toml(name)} = {_toml(member)}" for name, member in value.items()) + "}"
-    return re.sub("\x7f", r"\\u007f", json.dumps(value, ensure_ascii=False))
+        setting = tomlkit.inline_table()
+        setting[name] = value
+        yield setting.as_string()[1:-1].strip() + (f"  # {_NOTES[name]}" if name in _NOTES else "")

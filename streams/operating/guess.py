@@ -8,30 +8,23 @@ from typing import Any
 
 from streams.config import ReadingConfig, StreamConfig
 from streams.errors import InputError
-from streams.formats.document import Document, Moment
-from streams.formats.translator import Schemas, parser_of
-from streams.operating.sample import Sampled, survey
-from streams.records.record import BadRecordError, is_quoted_number, parse
-from streams.records.sensor import TIME_NAMES
-from streams.records.times import parse_time
+from streams.formats.document import Document
+from streams.formats.otlp import is_otlp
+from streams.formats.reader import Schemas, parser_of
+from streams.operating.sample import survey
+from streams.records import members
+from streams.records.record import BadRecordError, Original, parse
 
 Settings = dict[str, Any]
 # For each path, the value in each reading that has one.
 _Columns = dict[str, list[Any]]
 
-_DEVICE = re.compile(
-    r"(device|sensor|machine|asset|meter|node|host|station|unit|dev) ?(id|name|eui)?$|\bserial\b|\bmac$"
-)
-_ID = re.compile(r"\b(id|uuid|eui|no|version|firmware)$")
-_TIME = re.compile(r"\b(time|timestamp|datetime|date|ts|epoch|at)\b")
-_COUNTER = re.compile(r"\b(seq|sequence|counter|uptime|total|fcnt|cnt)\b")
-_YEAR_2000, _YEAR_2100 = 946_684_800, 4_102_444_800
 _LEAST_POINTS = 8
 _LEAST_TO_SEE_REPEATS = 100
 _DEEPEST = 8
 
 
-def guess_stream(topic: str, sample: list[Sampled], schemas: Schemas | None) -> Settings:
+def guess_stream(topic: str, sample: list[Original], schemas: Schemas | None) -> Settings:
     settings: Settings = {"topic": topic} | _format(topic, sample, schemas)
     if settings.get("format", "json") in ("json", "schema-registry"):
         read = parser_of(
@@ -49,7 +42,7 @@ def guess_stream(topic: str, sample: list[Sampled], schemas: Schemas | None) -> 
         settings |= _key(sample, {})
     found = survey(StreamConfig(**settings), sample, schemas)
     counters = found.counters
-    unwatched = [name for name, series in found.series.items() if name in counters or _is_no_measure(name, series)]
+    unwatched = [name for name in found.series if name in counters or _is_no_measure(name)]
     if 0 < len(unwatched) < len(found.series):
         settings["ignore"] = unwatched
     if found.split_keys and b"" not in found.shapes and not StreamConfig(**settings).is_repartitioned:
@@ -57,7 +50,7 @@ def guess_stream(topic: str, sample: list[Sampled], schemas: Schemas | None) -> 
     return settings
 
 
-def _format(topic: str, sample: list[Sampled], schemas: Schemas | None) -> Settings:
+def _format(topic: str, sample: list[Original], schemas: Schemas | None) -> Settings:
     votes = Counter(_format_of(record, schemas) for record in sample)
     form, envelope = votes.most_common(1)[0][0]
     if form == "schema-registry" and not schemas:
@@ -68,7 +61,7 @@ def _format(topic: str, sample: list[Sampled], schemas: Schemas | None) -> Setti
     return {name: value for name, value in settings.items() if value}
 
 
-def _format_of(record: Sampled, schemas: Schemas | None) -> tuple[str, str | None]:
+def _format_of(record: Original, schemas: Schemas | None) -> tuple[str, str | None]:
     value = record.value or b""
     with suppress(BadRecordError):
         return _json_format(parse(value))
@@ -79,11 +72,16 @@ def _format_of(record: Sampled, schemas: Schemas | None) -> tuple[str, str | Non
     with suppress(BadRecordError):
         if any(isinstance(it, Document) for it in parser_of(ReadingConfig(format="influx"), None)(value, record)):
             return "influx", None
+    with suppress(BadRecordError):
+        if value.startswith(b"\n") and parser_of(ReadingConfig(format="otlp"), None)(value, record):
+            return "otlp", None
     is_text = value.decode(errors="replace").encode() == value and b"\0" not in value
     return "unknown" if is_text or len(value) % 4 else "float32", None
 
 
 def _json_format(body: Any) -> tuple[str, str | None]:
+    if is_otlp(body):
+        return "otlp", None
     items = body.get("metrics", [body]) if isinstance(body, dict) else body
     first = items[0] if isinstance(items, list) and items and isinstance(items[0], dict) else {}
     if "name" in first and isinstance(first.get("fields"), dict):
@@ -108,15 +106,7 @@ def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:
         yield path, value
 
 
-def _words(path: str) -> str:
-    """
-    >>> _words("meta.deviceId"), _words("RECEIVED_AT")
-    ('meta device id', 'received at')
-    """
-    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", path).lower()
-
-
-def _key(sample: list[Sampled], columns: _Columns) -> Settings:
+def _key(sample: list[Original], columns: _Columns) -> Settings:
     """The Kafka key, unless there is none, it never repeats where a field does, or a gateway's hides its devices."""
     keys = [record.key for record in sample if record.key]
     places = {f"field:{path}": values for path, values in columns.items() if isinstance(values[0], str | int)}
@@ -126,39 +116,28 @@ def _key(sample: list[Sampled], columns: _Columns) -> Settings:
     counts = {
         place: len(set(map(str, values)))
         for place, values in places.items()
-        if 2 * len(values) > len(sample) and not _is_time(values[0])
+        if 2 * len(values) > len(sample) and not members.is_time(values[0])
     }
     repeating = [place for place, count in counts.items() if 2 * count <= len(places[place])]
-    devices = [place for place in counts if _DEVICE.search(_words(place))]
+    devices = [place for place in counts if members.names_device(place)]
     if 2 * len(keys) > len(sample):
         never_repeats = len(set(keys)) == len(keys) >= _LEAST_TO_SEE_REPEATS
         choices = [it for it in devices if counts[it] > len(set(keys)) or (never_repeats and it in repeating)]
     else:
-        topics = [place for place in counts if re.fullmatch(r"header\b.*topic", _words(place))]
-        labels = [it for it in repeating if isinstance(places[it][0], str) and not _is_number(places[it][0])]
-        ids = [place for place in repeating if _words(place).endswith(" id")]
+        topics = [place for place in counts if re.fullmatch(r"header\b.*topic", members.words_in(place))]
+        labels = [it for it in repeating if isinstance(places[it][0], str) and not members.is_numeric(places[it][0])]
+        ids = [place for place in repeating if members.words_in(place).endswith(" id")]
         choices = devices or topics or ids or [place for place in labels if counts[place] > 1]
     return {"key": max(choices, key=counts.__getitem__)} if choices else {}
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) or (isinstance(value, str) and bool(is_quoted_number(value)))
-
-
-def _is_time(value: Any) -> bool:
-    with suppress(BadRecordError):
-        if isinstance(value, str | int | float):
-            return _YEAR_2000 < (parse_time(value) or 0) < _YEAR_2100
-    return isinstance(value, Moment)
-
-
 def _time(columns: _Columns) -> Settings:
-    if columns.keys() & set(TIME_NAMES):
+    if columns.keys() & set(members.TIME_NAMES):
         return {}
     times = [
         path
         for path, values in columns.items()
-        if _is_time(values[0]) and (_TIME.search(_words(path)) or not _is_number(values[0]))
+        if members.is_time(values[0]) and (members.names_time(path) or not members.is_numeric(values[0]))
     ]
     # A time of manufacture or of calibration changes less often than that of the reading.
     return {"time": max(times, key=lambda path: len(set(map(str, columns[path]))))} if times else {}
@@ -166,7 +145,9 @@ def _time(columns: _Columns) -> Settings:
 
 def _values(columns: _Columns, settings: Settings) -> Settings:
     arrays = {path: values[0] for path, values in columns.items() if isinstance(values[0], list) and values[0]}
-    arrays = {path: array for path, array in arrays.items() if _is_number(array[0]) or isinstance(array[0], list)}
+    arrays = {
+        path: array for path, array in arrays.items() if members.is_numeric(array[0]) or isinstance(array[0], list)
+    }
     if "features" in arrays:
         return {"kind": "audio"}
     if "values" in arrays:
@@ -174,10 +155,11 @@ def _values(columns: _Columns, settings: Settings) -> Settings:
     if arrays and len(arrays[longest := max(arrays, key=lambda path: len(arrays[path]))]) >= _LEAST_POINTS:
         return {"kind": "audio" if isinstance(arrays[longest][0], list) else "curve", "values": longest}
     spent = settings.get("time"), settings.get("key", "").removeprefix("field:")
-    nested = any("." in path and path not in spent and _is_number(values[0]) for path, values in columns.items())
+    nested = any(
+        "." in path and path not in spent and members.is_numeric(values[0]) for path, values in columns.items()
+    )
     return {"fields": ["*"]} if nested or arrays else {}
 
 
-def _is_no_measure(name: str, series: dict[bytes, list[float]]) -> bool:
-    words, value = _words(name), next(iter(series.values()))[0]
-    return bool(_ID.search(words) or _COUNTER.search(words) or (_TIME.search(words) and _is_time(value)))
+def _is_no_measure(name: str) -> bool:
+    return members.names_identifier(name) or members.names_counter(name)

@@ -1,45 +1,34 @@
 """A topic's latest records, and what a stream's settings make of them."""
 
-import math
 from collections import Counter, defaultdict, deque
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-import msgspec
+import numpy as np
 
+from detectors.compiled import Floats
 from streams.config import KafkaConfig, StreamConfig
-from streams.formats.document import Headers
-from streams.formats.translator import Schemas, Translator
+from streams.formats.reader import Reader, Schemas
 from streams.kafka.follower import read_to_end
-from streams.pipeline.fold import Fold, folding
-from streams.pipeline.intake import as_it_is
-from streams.records.decoders import decoder_of
-from streams.records.record import BadRecordError, Shape, parse
-from streams.records.sensor import TIME_NAMES
+from streams.pipeline.pipeline import Pipeline, letters_for
+from streams.records.readings import Readings
+from streams.records.record import Original, Shape
 
 _RECORDS, _LEAST_A_PARTITION, _MOST_BYTES = 2000, 20, 64 * 1024 * 1024
+_MOST_STATE_BYTES = 100e6
 # Noise rises this many times in a row with a chance below one in a million.
 _LEAST_RISES = 20
 
 
-class Sampled(msgspec.Struct):
-    key: bytes | None
-    value: bytes | None
-    headers: Headers = ()
-    partition: int = 0
-    offset: int = 0
-    timestamp: int = -1
-
-
-def latest_records(kafka: KafkaConfig, topic: str, partitions: Collection[int]) -> list[Sampled]:
+def latest_records(kafka: KafkaConfig, topic: str, partitions: Collection[int]) -> list[Original]:
     """Tombstones are left out."""
     each, size = max(_LEAST_A_PARTITION, _RECORDS // max(1, len(partitions))), 0
-    samples: dict[int, deque[Sampled]] = {partition: deque(maxlen=each) for partition in partitions}
+    samples: dict[int, deque[Original]] = {partition: deque(maxlen=each) for partition in partitions}
     for it in read_to_end(kafka, topic, partitions, each):
         if (value := it.value()) is not None:
             place = it.partition() or 0, it.offset() or 0, it.timestamp()[1]
-            samples[place[0]].append(Sampled(it.key(), value, it.headers() or (), *place))  # type: ignore[arg-type]
+            samples[place[0]].append(Original(it.key(), value, it.headers() or (), *place))  # type: ignore[arg-type]
             if (size := size + len(value)) > _MOST_BYTES:
                 break
     return [record for sample in samples.values() for record in sample]
@@ -55,10 +44,13 @@ class Survey:
     series: dict[str, dict[bytes, list[float]]] = field(default_factory=lambda: defaultdict(lambda: defaultdict(list)))
 
     members: dict[str, None] = field(default_factory=dict)
+    hints: list[str] = field(default_factory=list)
+    late: int = 0
 
     @property
     def unwatched(self) -> list[str]:
-        return [name for name in self.members if name not in self.series and name not in TIME_NAMES]
+        modes = {name.rpartition("=")[0] for shape in self.shapes.values() for name in shape.modes}
+        return [name for name in self.members if name not in self.series and name not in modes]
 
     @property
     def split_keys(self) -> list[bytes]:
@@ -76,34 +68,34 @@ class Survey:
         return found
 
 
-def survey(stream: StreamConfig, sample: list[Sampled], schemas: Schemas | None) -> Survey:
-    """Decodes as a worker does, and runs no detector."""
-    found, decode, widest = Survey(), decoder_of(stream.kind), stream.new_detector().widest
-    translate = Translator(stream, stream.kind, schemas) if stream.is_translated else as_it_is
-    open_fold = folding(stream)
-    folds: dict[tuple[bytes, int], Fold] = {}
-    for record in sample:
-        readings, problem = translate(record)
-        for key, value in readings:
-            try:
-                shape, seconds, values, _ = decode(value, found.shapes.get(key))
-                if shape.width > widest:
-                    raise BadRecordError(f"{shape.width} values a row, and the detector takes {widest}")
-                if open_fold:
-                    fold = folds.get(place := (key, record.partition)) or folds.setdefault(place, open_fold(None))
-                    fold.decode(value, record.timestamp / 1000 if record.timestamp >= 0 else math.nan)
-            except BadRecordError as error:
-                problem = problem or str(error)
-                continue
-            if shape.names and shape is not found.shapes.get(key):
-                found.members |= dict.fromkeys(parse(value))
-            found.shapes[key] = shape
-            found.partitions[key].add(record.partition)
-            found.rows += len(values) // shape.width
-            found.timed |= seconds is not None
-            for name, number in zip(shape.names or (), values, strict=False):
-                if number is not None:
+def survey(stream: StreamConfig, sample: list[Original], schemas: Schemas | None) -> Survey:
+    """Reads the sample as a worker does, with a pipeline for each partition."""
+    found, reader = Survey(), Reader(stream, stream.kind, schemas)
+
+    def see(shape: Shape, keys: Sequence[bytes], rows: Floats, stamps: Floats, offsets: Sequence[int]) -> None:
+        for name, column in zip(shape.names or (), rows.T.tolist(), strict=False):
+            for key, number in zip(keys, column, strict=True):
+                if number == number:
                     found.series[name][key].append(number)
-        if problem:
-            found.refusals[problem] += 1
+
+    for partition in {record.partition for record in sample}:
+        readings, problems = reader.read([record for record in sample if record.partition == partition])
+        letters = letters_for(readings, problems)
+        rest: Readings | None = readings
+        while rest:  # so many keys at a time as fit in memory
+            pipeline = Pipeline(stream, partition, tap=see)
+            pipeline.most_growth = _MOST_STATE_BYTES
+            letters += pipeline.apply(rest).dead_letters
+            for key, device in pipeline.roster.devices.items():
+                found.shapes[key] = device.fields.shape or device.shape
+                found.partitions[key].add(partition)
+            found.late, rest = found.late + pipeline.tally.late, pipeline.put_off
+        found.refusals.update({id(letter.record): letter.reason for letter in letters}.values())
+        found.rows += int(readings.entries["rows"].sum()) - (len(letters) - len(problems))
+        if stream.period:  # a sample seldom completes a curve, so its readings are what is shown
+            found.series |= {name: {} for shape in found.shapes.values() for name in shape.names or ()}
+        found.timed |= not np.isnan(readings.entries["seconds"]).all()
+        for layout in readings.layouts:
+            found.members |= dict.fromkeys((*(layout.shape.names or ()), *dict(layout.texts), *layout.nulls))
+    found.hints = list(reader.hints.found.values())
     return found

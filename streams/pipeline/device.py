@@ -9,14 +9,16 @@ checksum, so its summary is trusted only once the whole state has been checked.
 import struct
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import msgspec
 
 from detectors import StateError
+from streams.pipeline.fields import Fields
 from streams.pipeline.fold import Fold
 from streams.pipeline.lane import Lane
+from streams.records.readings import Layout
 from streams.records.record import Shape
 
 FORMAT = 2
@@ -33,6 +35,21 @@ class DamagedStateError(Exception):
     """The bytes are not those that were saved."""
 
 
+class Route(NamedTuple):
+    """Where a key's readings of one layout go, and how they become its rows."""
+
+    device: "Device"
+    lane: Lane
+    slot: int
+    recipe: bytes
+    unreadable: tuple[str, ...]
+
+
+# Shared by the keys that are not in memory, which may be a million. It is never changed.
+NO_FIELDS = Fields()
+_NO_SHAPE = Shape(0)
+
+
 @dataclass(slots=True, eq=False)
 class Device:
     key: bytes
@@ -45,6 +62,9 @@ class Device:
     rows: int = 0  # stale while it has a lane
     lane: Lane | None = None
     slot: int = -1
+    shape: Shape = _NO_SHAPE  # of the rows that its detector takes, while it has a lane
+    fields: Fields = field(default_factory=Fields)
+    routes: dict[Layout, Route] = field(default_factory=dict)
     fold: Fold | None = None
     origins: Origins | None = None
     incident: str | None = None  # the id of the alarm that opened its present incident
@@ -75,6 +95,8 @@ class Body(msgspec.Struct, array_like=True):
     origins: Origins | None = None
     incident: str | None = None
     selection: int = 0
+    fields: Fields | None = None
+    clock: bytes = b""
 
 
 _DECODER = msgspec.msgpack.Decoder(Body)

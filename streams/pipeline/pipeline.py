@@ -1,61 +1,53 @@
-"""Turns one partition's records into alarms and dead letters."""
+"""Turns one partition's readings into alarms and dead letters."""
 
 import logging
 import math
-from collections import defaultdict, deque
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from operator import attrgetter
-from typing import NamedTuple, cast
 
 import numpy as np
 
 from detectors import Bank
-from streams.alarms.alarm import Alarm, Point, make_alarm
+from detectors.compiled import Ints
+from streams.alarms.alarm import Point, make_alarm
 from streams.alarms.dead_letter import DeadLetter
 from streams.alarms.silence import Silence, make_silence
 from streams.config import StreamConfig
-from streams.pipeline.device import Device, Origins
-from streams.pipeline.intake import Part
-from streams.pipeline.lane import Finding, Gathered, Lane, Tap
+from streams.formats.reader import Reader
+from streams.pipeline.batch import Batch, Finding
+from streams.pipeline.device import Device, Origins, Route
+from streams.pipeline.fields import rules_of
+from streams.pipeline.lane import Tap
+from streams.pipeline.outcome import Outcome, Raised, Tally
 from streams.pipeline.roster import Load, Roster
-from streams.records.decoders import decoder_of
-from streams.records.record import BadRecordError, Reading, Record, Shape
-from streams.records.sensor import SensorDecoder
+from streams.records.readings import Readings, distinct
+from streams.records.record import BadRecordError, Original, Record, Shape
 from streams.records.times import format_time
 
-LONGEST_KEY = 4096
-_FEWEST = 16  # records that are worth decoding at once
 NO_ROOM = "a new key, and the worker already holds max_keys of them"
-
-
-class Raised(NamedTuple):
-    key: bytes
-    alarm: Alarm
-    seconds: float
-    onset_seconds: float
-
-
-class Outcome(NamedTuple):
-    alarms: list[Raised]
-    dead_letters: list[DeadLetter]
+_MOST_ROUTES = 64  # that a key remembers
+_READINGS_BETWEEN_PAUSES = 64
 
 
 class Pipeline:
-    """Rows count in the order of their records, whatever their times say.
+    """A key's readings count in the order in which they are given, apart from those that its clock shows to be late.
 
-    A record that a key's state already holds is skipped, so records may be given again after a restart.
+    A reading that a key's state already holds is skipped, so records may be given again after a restart. The result
+    does not depend on how they are cut into batches.
     """
 
     def __init__(
         self, stream: StreamConfig, partition: int = 0, load: Load | None = None, tap: Tap | None = None, era: int = 0
     ) -> None:
         self.stream, self.partition, self._tap = stream, partition, tap
-        self.roster = Roster(stream, load, era)
+        self.roster, self.tally, self._rules = Roster(stream, load, era), Tally(), rules_of(stream)
         self.room = math.inf  # for new keys
         self.trusts_offsets = True  # to name one record each
-        self._decode = decoder_of(stream.kind)
-        self._waiting: list[Lane] = []
-        self._findings: list[Finding] = []
+        # Once a call has brought this many bytes of state into memory, other keys' readings are left in `put_off`.
+        self.most_growth = math.inf
+        self.put_off: Readings | None = None
 
     def __len__(self) -> int:
         return len(self.roster.devices)
@@ -72,29 +64,52 @@ class Pipeline:
     def rows_seen(self) -> dict[bytes, int]:
         return {key: self.roster.rows(device) for key, device in self.roster.devices.items()}
 
+    @cached_property
+    def _reader(self) -> Reader:
+        return Reader(self.stream, self.stream.kind)
+
     def process(self, records: Sequence[Record], now: float = 0) -> Outcome:
-        outcome = Outcome([], [])
-        deque(self.steps(records, outcome, now), maxlen=0)
+        """Decodes and applies records that need no schema registry."""
+        readings, problems = self._reader.read(records)
+        outcome = self.apply(readings, now)
+        outcome.dead_letters.extend(letters_for(readings, problems))
+        outcome.dead_letters.sort(key=attrgetter("record.offset"))
         return outcome
 
-    def steps(self, records: Sequence[Record], outcome: Outcome, now: float) -> Iterator[None]:
-        """`process`, with a pause after each key's slow work. Until it ends, no state is fit to be saved."""
-        if not records:
+    def apply(self, readings: Readings, now: float = 0) -> Outcome:
+        outcome = Outcome([], [])
+        deque(self.steps(readings, outcome, now), maxlen=0)
+        return outcome
+
+    def steps(self, readings: Readings, outcome: Outcome, now: float) -> Iterator[None]:
+        """`apply`, with a pause after each key's slow work. Until it ends, no state is fit to be saved."""
+        self.put_off = None
+        if not len(readings):
             return
-        origins: dict[bytes, Origins] = {}
-        last = records[-1].offset
-        if isinstance(records[0], Part) and records[0].origin:
-            records = self._from_new_origins(records, origins)
-        elif records[0].offset <= self.roster.highest:
-            records = list(filter(self._is_new, records))
-        self.roster.highest = max(self.roster.highest, last)
-        records = yield from self._run_ordinary(records, now)
-        yield from self._admit(records, outcome.dead_letters, now)
-        yield from self._run_lanes()
-        for key in origins.keys() & self.roster.devices.keys():
-            self.roster.devices[key].origins = origins[key]
-        findings, self._findings = sorted(self._findings, key=lambda finding: finding.record.offset), []
-        outcome.alarms.extend(map(self._raise, findings))
+        roster, offsets = self.roster, readings.entries["offset"]
+        first, last, is_repartitioned = int(offsets[0]), int(offsets[-1]), readings.entries["origin"][0] >= 0
+        if first <= roster.highest and not is_repartitioned:
+            readings = self._at_new_offsets(readings)
+        roster.highest = max(roster.highest, last)
+        given, waiting = readings, list[int]()
+        devices = list(map(roster.devices.get, readings.keys))
+        if roster.cached < len(roster.devices):
+            yield from self._restore(readings, devices, waiting)
+            readings = _without(readings, waiting)
+        origins: dict[int, Origins] = {}
+        if is_repartitioned:
+            readings = _from_new_origins(readings, devices, origins)
+        batch = Batch(readings, roster, self.tally, self._tap)
+        yield from self._run(batch, devices, waiting)
+        if waiting:
+            self.put_off = given.take(np.isin(given.entries["key"], waiting))
+            last = int(self.put_off.entries["offset"][0])
+        for key in origins.keys() - waiting:
+            if device := devices[key]:
+                device.origins = origins[key]
+        roster.applied(devices, _without(readings, waiting).entries, last, now)
+        outcome.dead_letters.extend(_letter(readings, *refusal) for refusal in sorted(batch.refusals.items()))
+        outcome.alarms.extend(self._raise(readings, it) for it in sorted(batch.findings, key=attrgetter("position")))
 
     def silences(self, now: float, offset: int) -> list[tuple[bytes, Silence]]:
         """A notice for each key that has newly been quiet too long. Records up to `now` must have been given."""
@@ -104,172 +119,158 @@ class Pipeline:
                 if device.noticed != device.heard:
                     device.noticed = device.heard
                     self.roster.touch(device, offset)
-                    last = Point(self.roster.rows(device) - 1, format_time(_seconds(device.newest)))
+                    time = format_time(device.newest / 1000) if device.newest >= 0 else None
+                    last = Point(self.roster.rows(device) - 1, time)
                     notices.append((device.key, make_silence(self.stream.name, device.key, last, seconds)))
         return notices
 
     def place(self, record: Record) -> tuple[int, int]:
         """The partition and offset at which the record lay in the stream's topic."""
-        if isinstance(record, Part) and record.origin:
-            return record.origin.partition, record.origin.offset
-        return self.partition, record.offset
+        return record.partition if isinstance(record, Original) else self.partition, record.offset
 
-    def _is_new(self, record: Record) -> bool:
+    def _at_new_offsets(self, readings: Readings) -> Readings:
         """Where an offset may have been used twice, a timestamp never seen shows that a record is no repeat."""
-        device = self.roster.devices.get(record.key or b"")
-        if device is None or record.offset > device.offset:
-            return True
-        return not self.trusts_offsets and record.timestamp > device.newest
+        entries, devices = readings.entries, map(self.roster.devices.get, readings.keys)
+        reached = np.array([(one.offset, one.newest) if one else (-1, -1) for one in devices])[entries["key"]]
+        is_new = entries["offset"] > reached[:, 0]
+        return readings.take(is_new if self.trusts_offsets else is_new | (entries["timestamp"] > reached[:, 1]))
 
-    def _from_new_origins(self, parts: Sequence[Record], reached: dict[bytes, Origins]) -> list[Record]:
-        """A repartition topic repeats readings after a crash, but each first comes in its source's order."""
-        new: list[Record] = []
-        for part in parts:
-            assert isinstance(part, Part)
-            assert part.origin
-            if (origins := reached.get(key := part.key or b"")) is None:
-                if (device := self.roster.devices.get(key)) and device.stored:
-                    self.roster.restore(device)
-                origins = reached[key] = (device and device.origins) or {}
-            position = part.origin.era, part.origin.offset, part.origin.number
-            if position > origins.get(part.origin.partition, ()):
-                origins[part.origin.partition] = position
-                new.append(part)
-        return new
-
-    def _run_ordinary(self, records: Sequence[Record], now: float) -> Generator[None, None, Sequence[Record]]:
-        """A short cut: a lane whose keys are in memory and send nothing new is decoded at once. Returns the rest."""
-        if not isinstance(decoder := self._decode, SensorDecoder) or self.roster.open_fold or len(records) < _FEWEST:
-            return records
-        devices = [self.roster.devices.get(record.key or b"") for record in records]
-        lanes = [device.lane if device else None for device in devices]
-        rest: list[Record] = []
-        for lane, places in _places(lanes).items():
-            group = [records[at] for at in places]
-            if lane and len(group) >= _FEWEST and (read := decoder.many([one.value for one in group], lane.shape)):
-                rows, seconds = read
-                for at in np.flatnonzero(np.isnan(seconds)).tolist():
-                    seconds[at] = _seconds(group[at].timestamp)
-                theirs = cast(list[Device], [devices[at] for at in places])
-                self.roster.applied(theirs, group, records[0].offset, now)
-                yield from self._run(lane, Gathered(group, [device.slot for device in theirs], seconds, rows))
-            else:
-                rest += group
-        return sorted(rest, key=attrgetter("offset"))
-
-    def _admit(self, records: Sequence[Record], letters: list[DeadLetter], now: float) -> Iterator[None]:
-        devices, decode = self.roster.devices, self._decode
-        admitted: tuple[list[Device], list[Record]] = [], []
-        for record in records:
-            if (value := record.value) is None:
-                continue
-            key, timestamp = record.key or b"", record.timestamp
-            device = devices.get(key)
-            try:
-                if device is None or (lane := device.lane) is None:
-                    device, lane, (shape, seconds, values, hop) = self._meet(key, device, value, timestamp)
-                    yield
-                elif device.fold:
-                    shape, seconds, values, hop = device.fold.decode(value, _seconds(timestamp))
+    def _restore(self, readings: Readings, devices: list[Device | None], waiting: list[int]) -> Iterator[None]:
+        limit = self.roster.cache_bytes + self.most_growth
+        for key in np.flatnonzero(np.bincount(readings.entries["key"])).tolist():
+            if (device := devices[key]) and device.stored:
+                if self.roster.cache_bytes > limit:
+                    waiting.append(key)
                 else:
-                    shape, seconds, values, hop = decode(value, lane.shape)
-                if shape is not lane.shape and shape != lane.shape:
-                    yield from self._run_lanes()
-                    lane = self._widen(device, lane.shape, shape)
+                    self.roster.restore(device)
                     yield
-            except BadRecordError as error:
-                letters.append(DeadLetter(record, str(error)))
-                continue
-            if seconds is None:
-                seconds = _seconds(timestamp)
-            if values and not lane.slots:
-                self._waiting.append(lane)
-            lane.values += values
-            if len(values) == shape.width:
-                lane.records.append(record)
-                lane.slots.append(device.slot)
-                lane.seconds.append(seconds)
-            else:
-                rows = len(values) // shape.width
-                lane.records += [record] * rows
-                lane.slots += [device.slot] * rows
-                lane.seconds += [seconds + row * hop for row in range(rows)]
-            admitted[0].append(device)
-            admitted[1].append(record)
-        self.roster.applied(*admitted, None, now)
 
-    def _meet(self, key: bytes, device: Device | None, value: bytes, timestamp: int) -> tuple[Device, Lane, Reading]:
-        """Decodes a record whose key has no detector in memory, and gives it one."""
-        roster = self.roster
-        if device is None:
-            if len(key) > LONGEST_KEY:
-                raise BadRecordError(f"the key is longer than {LONGEST_KEY} bytes")
-            if self.room < 1:
-                raise BadRecordError(NO_ROOM)
-            device = Device(key)
-        elif device.stored:
-            roster.restore(device)
-        known = device.lane.shape if device.lane else None
-        fold = device.fold or (roster.open_fold(None) if roster.open_fold else None)
-        reading = fold.decode(value, _seconds(timestamp)) if fold else self._decode(value, known)
-        if known is None:
-            roster.seat(device, reading[0])
-        if key not in roster.devices:
-            roster.devices[key] = device
+    def _run(self, batch: Batch, devices: list[Device | None], waiting: list[int]) -> Iterator[None]:
+        """Most readings have a layout that their key has a route for, and are then never looked at one by one."""
+        entries, layouts = batch.readings.entries, batch.readings.layouts
+        examples, route_of = distinct(entries["key"] * np.int64(len(layouts)) + entries["layout"])
+        pairs = zip(entries["key"][examples].tolist(), entries["layout"][examples].tolist(), strict=True)
+        routes = [device.routes.get(layouts[at]) if (device := devices[key]) else None for key, at in pairs]
+        if not all(routes):
+            is_unknown = np.array([route is None for route in routes])[route_of]
+            slow = np.flatnonzero(np.isin(entries["key"], entries["key"][is_unknown]))
+            slow = slow[np.argsort(entries["key"][slow], kind="stable")]
+            groups = np.split(slow, np.flatnonzero(np.diff(entries["key"][slow])) + 1)
+            limit = self.roster.cache_bytes + self.most_growth
+            for positions in sorted(groups, key=lambda positions: positions[0]):
+                route_of[positions] = -1
+                if self.roster.cache_bytes > limit:
+                    waiting.append(int(entries["key"][positions[0]]))
+                else:
+                    yield from self._match(batch, devices, positions, routes, route_of)
+        yield from _run_routed(batch, np.flatnonzero(route_of >= 0), routes, route_of)
+
+    def _match(
+        self, batch: Batch, devices: list[Device | None], positions: Ints, routes: list[Route | None], route_of: Ints
+    ) -> Iterator[None]:
+        """Finds the route of each of one key's readings. Those before a change of shape are run at once."""
+        roster, readings, entries = self.roster, batch.readings, batch.readings.entries
+        key = int(entries["key"][positions[0]])
+        device = devices[key] or Device(readings.keys[key])
+        if not devices[key] and self.room < 1:
+            batch.refusals |= dict.fromkeys(positions.tolist(), NO_ROOM)
+            return
+        pending: list[int] = []
+        numbers: dict[Route, int] = {}
+
+        def flush() -> None:
+            deque(_run_routed(batch, np.array(pending, np.int64), routes, route_of), maxlen=0)
+            route_of[pending] = -1
+            pending.clear()
+
+        def gone() -> list[str]:
+            flush()
+            return device.lane.gone(device.slot, device.shape) if device.lane else []
+
+        for count, (position, at) in enumerate(
+            zip(positions.tolist(), entries["layout"][positions].tolist(), strict=True)
+        ):
+            if (route := device.routes.get(layout := readings.layouts[at])) is None:
+                if not count % _READINGS_BETWEEN_PAUSES:
+                    yield
+                old, values = device.fields.shape, readings.values[entries["start"][position] :][: layout.shape.width]
+                try:
+                    match = device.fields.match(layout, values, batch.seconds[position], self._rules, gone)
+                except BadRecordError as error:
+                    batch.refusals[position] = str(error)
+                    device.routes.clear()
+                    continue
+                if device.fields.shape is not old or not device.lane:
+                    flush()
+                    self._reshape(device, old)
+                    yield
+                assert device.lane
+                route = Route(device, device.lane, device.slot, match.recipe, match.unreadable)
+                if not match.is_lasting or len(device.routes) >= _MOST_ROUTES:
+                    device.routes.clear()
+                if match.is_lasting:
+                    device.routes[layout] = route
+            if (number := numbers.setdefault(route, len(routes))) == len(routes):
+                routes.append(route)
+            route_of[position] = number
+            pending.append(position)
+        if device.lane and not devices[key]:
+            devices[key] = roster.devices[device.key] = device
             self.room -= 1
-        device.fold = fold
-        assert device.lane
-        return device, device.lane, reading
 
-    def _widen(self, device: Device, old: Shape, shape: Shape) -> Lane:
-        self.roster.seat(device, shape)
-        gained = ", ".join(name[:80] for name in (shape.names or ())[old.width :][:5])
-        told = "key %r has begun to send %r; from its recent rows on, it learns all its fields together"
-        self.roster.tell(("gained", gained), logging.INFO, told, device.key, gained or "new points")
-        assert device.lane
-        return device.lane
+    def _reshape(self, device: Device, old: Shape | None) -> None:
+        self.roster.seat(device)
+        if old and (new := device.fields.shape):
+            known = set(old.names or ())
+            gained = ", ".join([name[:80] for name in new.names or () if name not in known][:5])
+            told = "key %r has begun to send %r; from its recent rows on, it learns all its fields together"
+            self.roster.tell(("gained", gained), logging.INFO, told, device.key, gained or f"{new.width} values")
 
-    def _run_lanes(self) -> Iterator[None]:
-        while self._waiting:
-            lane = self._waiting.pop()
-            yield from self._run(lane, lane.gather())
-
-    def _run(self, lane: Lane, gathered: Gathered) -> Iterator[None]:
-        self._look_at(lane.shape, gathered)
-        for finding in lane.run(gathered):
-            if finding:
-                self._findings.append(finding)
-            yield
-
-    def _look_at(self, shape: Shape, gathered: Gathered) -> None:
-        records, _, seconds, rows = gathered
-        if self._tap:
-            keys, offsets = [one.key or b"" for one in records], [one.offset for one in records]
-            self._tap(shape, keys, rows, seconds, offsets)
-        if shape.names and (missing := np.isnan(rows)).any():
-            told = "key %r sent no value for %r; the field counts as missing, and the others are still watched"
-            for column in np.flatnonzero(missing.any(0)).tolist():
-                key, name = records[missing[:, column].argmax()].key, shape.names[column][:80]
-                self.roster.tell(("missing", name), logging.INFO, told, key, name)
-
-    def _raise(self, finding: Finding) -> Raised:
-        record, seconds, shape, change = finding
-        key = record.key or b""
-        self.roster.changed(device := self.roster.devices[key])
-        detected = Point(change.index, format_time(seconds), self.stream.topic, *self.place(record))
-        alarm = make_alarm(self.stream, key, self.roster.detector.name, shape, change, detected, device.incident)
+    def _raise(self, readings: Readings, finding: Finding) -> Raised:
+        position, seconds, device, shape, change = finding
+        self.roster.changed(device)
+        entry = readings.entries[position]
+        place = (entry["partition"], entry["origin"]) if entry["origin"] >= 0 else (self.partition, entry["offset"])
+        detected = Point(change.index, format_time(seconds), self.stream.topic, int(place[0]), int(place[1]))
+        alarm = make_alarm(self.stream, device.key, self.roster.detector.name, shape, change, detected, device.incident)
         device.incident = None if alarm.ends else alarm.incident
-        return Raised(key, alarm, seconds, change.onset_stamp)
+        return Raised(device.key, alarm, seconds, change.onset_stamp)
 
 
-def _places(lanes: list[Lane | None]) -> Mapping[Lane | None, Sequence[int]]:
-    if lanes.count(lanes[0]) == len(lanes):
-        return {lanes[0]: range(len(lanes))}
-    places = defaultdict(list)
-    for at, lane in enumerate(lanes):
-        places[lane].append(at)
-    return places
+def letters_for(readings: Readings, problems: dict[int, str]) -> list[DeadLetter]:
+    """For the problems that a `Reader` found."""
+    return [DeadLetter(readings.records[at], problem) for at, problem in problems.items()]
 
 
-def _seconds(timestamp: int) -> float:
-    return timestamp / 1000 if timestamp >= 0 else math.nan
+def _letter(readings: Readings, position: int, reason: str) -> DeadLetter:
+    """A file's readings have no records. Their letters give the file as the partition, and the line as the offset."""
+    key, at, file, line = readings.entries[["key", "record", "partition", "number"]][position].tolist()
+    return DeadLetter(
+        readings.records[at] if readings.records else Original(readings.keys[key], None, (), file, line), reason
+    )
+
+
+def _run_routed(batch: Batch, positions: Ints, routes: list[Route | None], route_of: Ints) -> Iterator[None]:
+    examples, places = distinct(route_of[positions])
+    used = list(map(routes.__getitem__, route_of[positions[examples]].tolist()))
+    return batch.run(positions, used, places)  # type: ignore[arg-type]
+
+
+def _without(readings: Readings, keys: list[int]) -> Readings:
+    return readings.take(~np.isin(readings.entries["key"], keys)) if keys else readings
+
+
+def _from_new_origins(readings: Readings, devices: list[Device | None], reached: dict[int, Origins]) -> Readings:
+    """A repartition topic repeats readings after a crash, but each first comes in its source's order."""
+    keys, partitions, *place = (
+        readings.entries[name].tolist() for name in ("key", "partition", "era", "origin", "number")
+    )
+    is_new = np.ones(len(keys), bool)
+    for at, (key, partition, position) in enumerate(zip(keys, partitions, zip(*place, strict=True), strict=True)):
+        if (origins := reached.get(key)) is None:
+            origins = reached[key] = dict(device.origins or ()) if (device := devices[key]) else {}
+        if position > origins.get(partition, ()):
+            origins[partition] = position
+        else:
+            is_new[at] = False
+    return readings if is_new.all() else readings.take(is_new)

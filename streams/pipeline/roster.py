@@ -7,9 +7,13 @@ from functools import partial
 from itertools import chain
 from operator import attrgetter
 
+import numpy as np
+from msgspec.structs import replace
+
 from detectors import Bank, OtherSettingsError
 from streams.config import ReadingConfig, StreamConfig
 from streams.pipeline.device import (
+    NO_FIELDS,
     Body,
     DamagedStateError,
     Device,
@@ -18,9 +22,12 @@ from streams.pipeline.device import (
     decode_summary,
     encode_device,
 )
+from streams.pipeline.fields import Fields
 from streams.pipeline.fold import folding
-from streams.pipeline.lane import Lane, new_bank
-from streams.records.record import BadRecordError, Record, Shape
+from streams.pipeline.lane import Form, Lane, carry_over, form_of, new_bank
+from streams.records.periods import PERIODS
+from streams.records.readings import Entries
+from streams.records.record import Shape
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +53,7 @@ class Roster:
         self.urgent: set[bytes] = set()
         self._removed: set[bytes] = set()
         self._warming: set[Device] = set()
-        self._lanes: dict[Shape, list[Lane]] = {}
+        self._lanes: dict[Form, list[Lane]] = {}
         self._meanings = [_digest(stream, names) for names in (_MEANING_BY_POSITION, _MEANING)]
         self._selection = _digest(stream, set(ReadingConfig.model_fields))
         self._told: set[object] = set()
@@ -56,29 +63,40 @@ class Roster:
         for key, data in summaries:
             era, offset, newest, rows, heard, noticed, warming = decode_summary(data, partial(self._saved, key))
             offset = offset if era == self.era else -1
-            device = self.devices[key] = Device(key, offset, newest, heard, noticed, stored=True, rows=rows)
+            device = self.devices[key] = Device(key, offset, newest, heard, noticed, None, True, rows, fields=NO_FIELDS)
             self.highest = max(self.highest, offset)
             if warming:
                 self._warming.add(device)
 
+    @property
+    def may_tell(self) -> bool:
+        return len(self._told) < _MOST_TOLD
+
     def tell(self, matter: object, level: int, message: str, *arguments: object) -> None:
         """Logs it for the first key that it happens to."""
-        if matter not in self._told and len(self._told) < _MOST_TOLD:
+        if matter not in self._told and self.may_tell:
             self._told.add(matter)
             log.log(level, "%s: " + message, self.stream.name, *arguments)
 
-    def seat(self, device: Device, shape: Shape) -> None:
-        """Gives a key its detector, or a wider one that starts from its recent rows. None of them may be waiting."""
-        lane, old = self._lane_for(shape), device.lane
-        slot = lane.bank.adopt(old.bank, device.slot) if old else lane.bank.open_at(device.rows)
-        self._unseat(device)
-        self._occupy(device, lane, slot)
+    def seat(self, device: Device) -> None:
+        """Gives a key a detector for its fields, which starts from its recent rows. None of them may be waiting."""
+        shape, old, clock = device.fields.shape, device.lane, b""
+        assert shape
+        if self.stream.period and self.open_fold:
+            shape, old, device.fold = PERIODS[self.stream.period].shape, None, self.open_fold(None)
+        lane = self._lane_for(shape)
+        if old:
+            slot = carry_over(old.bank, device.slot, device.shape, lane.bank, shape)
+            clock = old.reshaped_clock(device.slot, device.shape, shape)
+        else:
+            slot = lane.bank.open_at(self.rows(device))
+        self._occupy(device, lane, slot, shape, clock)
         self._warming.add(device)
 
     def restore(self, device: Device) -> None:
         """Brings a stored key into memory. One whose state no longer applies learns again, and keeps its count."""
         body = self._stored_body(device)
-        device.stored, device.origins = False, body.origins
+        device.stored, device.origins, device.fields = False, body.origins, Fields()
         if body.shape is None:
             return
         if body.meaning != self._meanings[bool(body.shape.names)] or body.shape.width > self.detector.widest:
@@ -95,15 +113,17 @@ class Roster:
             slot = lane.bank.open_at(device.rows)
             self._warming.add(device)
             self.tell("settings", logging.WARNING, "the detector's settings have changed, so its keys learn again")
-        self._occupy(device, lane, slot)
+        self._occupy(device, lane, slot, body.shape, body.clock)
         device.fold = self.open_fold(body.fold) if self.open_fold else None
+        device.fields = body.fields or Fields()
+        device.fields.shape = (device.fields.shape or device.fold.series) if device.fold else body.shape
 
     def peek(self, key: bytes) -> tuple[Shape, Bank, int] | None:
         """A key's detector, to look at. A stored key gets a bank of its own, and stays out of the cache."""
         if (device := self.devices.get(key)) is None:
             return None
         if device.lane:
-            return device.lane.shape, device.lane.bank, device.slot
+            return device.shape, device.lane.bank, device.slot
         if not device.stored or (body := self._stored_body(device)).shape is None:
             return None
         try:
@@ -115,14 +135,25 @@ class Roster:
     def rows(self, device: Device) -> int:
         return device.lane.bank.rows_seen(device.slot) if device.lane else device.rows
 
-    def applied(self, devices: list[Device], records: list[Record], since: int | None, now: float) -> None:
-        """Notes each record in its key. Records that are given out of turn say `since` which offset they are."""
-        for device, record in zip(devices, records, strict=True):
-            device.offset, device.heard = record.offset, now
-            if (timestamp := record.timestamp) > device.newest:
-                device.newest = timestamp
-            if device.unsaved is None:
-                device.unsaved, self.unsaved[device.key] = device.offset if since is None else since, device
+    def applied(self, devices: list[Device | None], entries: Entries, reached: int, now: float) -> None:
+        """Notes these readings in their keys, which `devices` lists. All before offset `reached` are applied."""
+        keys, offsets = entries["key"].astype(np.intp), entries["offset"].copy()
+        lasts, timestamps, firsts = np.full((3, len(devices)), [[-1], [-1], [reached]])
+        np.maximum.at(lasts, keys, offsets)
+        np.maximum.at(timestamps, keys, entries["timestamp"].copy())
+        np.minimum.at(firsts, keys, offsets)
+        changed = []
+        for device, first, last, timestamp in zip(
+            devices, firsts.tolist(), lasts.tolist(), timestamps.tolist(), strict=True
+        ):
+            if device and last >= 0:
+                device.offset, device.heard = last, now
+                if timestamp > device.newest:
+                    device.newest = timestamp
+                if device.unsaved is None:
+                    device.unsaved = first
+                    changed.append(device)
+        self.unsaved.update((device.key, device) for device in sorted(changed, key=attrgetter("unsaved")))
 
     def changed(self, device: Device) -> None:
         """After an alarm or a reset the key learns again, and is saved soon so that a crash seldom repeats either."""
@@ -145,7 +176,7 @@ class Roster:
         if device.stored:
             device.stored, device.origins = False, self._stored_body(device).origins
         self._unseat(device)
-        device.fold = device.incident = None
+        device.fields, device.fold, device.incident = Fields(), None, None
         self.touch(device, offset)
         self.changed(device)
         return True
@@ -179,7 +210,18 @@ class Roster:
                 if not device.lane.bank.is_warming(device.slot):
                     self._warming.discard(device)
                 self._unseat(device)
-                device.stored, device.fold, device.origins, device.incident = True, None, None, None
+                device.stored, device.fields = True, NO_FIELDS
+                device.fold = device.origins = device.incident = None
+        for lane in [lane for lanes in self._lanes.values() for lane in lanes if 2 * lane.devices < lane.most_held]:
+            self._vacate(lane)
+
+    def _vacate(self, lane: Lane) -> None:
+        """A bank keeps the memory of its closed keys, so one that is mostly empty is given up for a new one."""
+        lane.most_devices = 0
+        for device in [device for device in self.devices.values() if device.lane is lane]:
+            other = self._lane_for(device.shape)
+            slot = other.bank.load(lane.bank.dump(device.slot))
+            self._occupy(device, other, slot, device.shape, lane.dump_clock(device.slot))
 
     @property
     def has_urgent(self) -> bool:
@@ -211,9 +253,11 @@ class Roster:
     def _encode(self, device: Device) -> bytes:
         warming = device in self._warming
         if lane := device.lane:
-            meaning, fold = self._meanings[bool(lane.shape.names)], device.fold.dump() if device.fold else None
+            meaning, fold = self._meanings[bool(device.shape.names)], device.fold.dump() if device.fold else None
             detector = lane.bank.dump(device.slot)
-            body = Body(lane.shape, meaning, detector, fold, device.origins, device.incident, self._selection)
+            body = Body(device.shape, meaning, detector, fold, device.origins, device.incident, self._selection)
+            body.fields = device.fields if fold else replace(device.fields, shape=None)
+            body.clock = lane.dump_clock(device.slot)
             warming = lane.bank.is_warming(device.slot)
         else:
             body = self._stored_body(device) if device.stored else Body(origins=device.origins)
@@ -231,32 +275,33 @@ class Roster:
             return Body()
 
     def _lane_for(self, shape: Shape) -> Lane:
-        if shape.width > self.detector.widest:
-            raise BadRecordError(f"{shape.width} values a row, and {self.detector.name} takes {self.detector.widest}")
-        lanes = self._lanes.setdefault(shape, [])
+        lanes = self._lanes.setdefault(form_of(self.stream, shape), [])
         for lane in lanes:
             if lane.devices < lane.most_devices:
                 return lane
-        lanes.append(Lane(self.stream, lanes[0].shape if lanes else shape))
+        lanes.append(Lane(self.stream, shape))
         return lanes[-1]
 
-    def _occupy(self, device: Device, lane: Lane, slot: int) -> None:
-        device.lane, device.slot = lane, slot
+    def _occupy(self, device: Device, lane: Lane, slot: int, shape: Shape, clock: bytes) -> None:
         self.cache_bytes += lane.key_bytes * (1 if lane.devices else 2)  # a bank itself takes up to a key's room
         self.cached += 1
         lane.devices += 1
+        self._unseat(device)
+        lane.most_held = max(lane.most_held, lane.devices)
+        lane.load_clock(slot, clock)
+        device.lane, device.slot, device.shape = lane, slot, shape
 
     def _unseat(self, device: Device) -> None:
         if lane := device.lane:
-            device.rows, device.lane = self.rows(device), None
+            device.rows, device.lane, device.routes = self.rows(device), None, {}
             lane.bank.close(device.slot)
             lane.devices -= 1
             self.cached -= 1
             self.cache_bytes -= lane.key_bytes * (1 if lane.devices else 2)
             if not lane.devices:
-                self._lanes[lane.shape].remove(lane)
-                if not self._lanes[lane.shape]:
-                    del self._lanes[lane.shape]
+                self._lanes[lane.form].remove(lane)
+                if not self._lanes[lane.form]:
+                    del self._lanes[lane.form]
 
 
 def _digest(stream: StreamConfig, names: set[str]) -> int:

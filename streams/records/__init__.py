@@ -1,1 +1,1 @@
-"""Turns the value of a Kafka record into rows of numbers."""
+"""Typed readings, and the rules for what in a record is a time, a key, a field or text."""

@@ -1,5 +1,6 @@
 """Fits a curve to its key's grid, which grows when the curve has points that the grid cannot stand for."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,17 +13,17 @@ _WIDEST_HOLE = 1 / 64
 _MARGIN = 0.05
 
 
-def fit(grid: Sequence[float], points: dict[float, float | None]) -> tuple[list[float], list[float | None]]:
+def fit(grid: Sequence[float], points: dict[float, float]) -> tuple[list[float], list[float]]:
     """Returns the points to add at the end of the grid, and the curve's values on the whole.
 
     >>> fit([1.0, 2.0, 4.0], {4.0: 40.0, 3.0: 30.0, 1.0: 10.0})
-    ([3.0], [10.0, None, 40.0, 30.0])
+    ([3.0], [10.0, nan, 40.0, 30.0])
     """
     strangers = sorted(points.keys() - grid)
     shared = len(points) - len(strangers)
     if not strangers or (2 * shared >= min(len(points), len(grid)) and 2 * len(points) >= len(grid)):
-        return strangers, [points.get(point) for point in (*grid, *strangers)]
-    places = np.array(sorted(place for place, value in points.items() if value is not None))
+        return strangers, [points.get(point, math.nan) for point in (*grid, *strangers)]
+    places = np.array(sorted(place for place, value in points.items() if not math.isnan(value)))
     values = np.array([points[place] for place in places.tolist()])
     added = _filling(np.sort(grid), places)
     return added, _resampled(np.array([*grid, *added]), places, values)
@@ -39,9 +40,9 @@ def _filling(grid: Floats, places: Floats) -> list[float]:
     return [float(point) for point in np.concatenate([ends, *inner])]
 
 
-def _resampled(grid: Floats, places: Floats, values: Floats) -> list[float | None]:
+def _resampled(grid: Floats, places: Floats, values: Floats) -> list[float]:
     """Each value goes to its nearest point, moved along the curve's own slope. Other points stay missing."""
     order = np.argsort(grid)
     nearest = order[np.searchsorted(grid[order][1:] / 2 + grid[order][:-1] / 2, places)]
     row = dict(zip(nearest.tolist(), np.interp(grid[nearest], places, values).tolist(), strict=True))
-    return [row.get(column) for column in range(len(grid))]
+    return [row.get(column, math.nan) for column in range(len(grid))]

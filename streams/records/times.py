@@ -1,23 +1,25 @@
 """Times, held as seconds since 1970 in UTC."""
 
 import math
+import re
 from datetime import UTC, datetime, timedelta, tzinfo
-from itertools import repeat
-from operator import sub
 from typing import Any
 
 import numpy as np
 
 from detectors.compiled import Floats
-from streams.records.record import BadRecordError, is_quoted_number
+from streams.records.record import BadRecordError
 
+# A number as JSON writes one. Codes such as 007 or +44 stay text.
+is_quoted_number = re.compile(r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?(?:[eE][+-]?[0-9]++)?").fullmatch
 _EPOCH = datetime(1970, 1, 1)
 _EARLIEST, _LATEST = (
     (datetime.min - _EPOCH).total_seconds(),
     (datetime(9999, 12, 31) - _EPOCH).total_seconds(),
 )
 # 1e11 is the year 5138 in seconds and 1973 in milliseconds, so the size of a number tells its unit.
-_MOST_SECONDS = 1e11
+_MOST_SECONDS, _UNITS = 1e11, (1.0, 1e3, 1e6, 1e9)
+_YEAR_2000, _YEAR_2100 = 946_684_800, 4_102_444_800
 # Zones change their offsets on a quarter of an hour.
 _DAY, _OFFSET_STEP = 86_400, 900
 
@@ -27,31 +29,42 @@ def to_seconds(moment: datetime) -> float:
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
-def parse_time(time: str | float | None) -> float | None:
-    """ISO 8601, or a number of seconds, milliseconds, microseconds or nanoseconds since 1970."""
-    if isinstance(time, str):
-        # Asked first, since 1701011200123 would also pass for a day in 1701. Eight digits are a date.
-        if time[4:5] != "-" and is_quoted_number(time) and not (len(time) == 8 and time.isdecimal()):
-            return parse_time(float(time))
-        try:
-            return to_seconds(datetime.fromisoformat(time.upper())) if time else None
-        except ValueError:
-            raise BadRecordError(f"time {time[:40]!r} is not ISO 8601") from None
-    if time is None:
-        return None
-    for unit in (1, 1e3, 1e6, 1e9):
-        if abs(time) < _MOST_SECONDS * unit:
-            return time / unit
-    raise BadRecordError("the time is out of range")
-
-
-def parse_times(times: list[Any]) -> Floats:
-    """`parse_time` of each, with NaN for None. ISO 8601 with a zone, the usual case, takes no Python for each."""
+def parse_time(time: Any) -> float:
+    """ISO 8601, or a number of seconds, milliseconds, microseconds or nanoseconds since 1970. NaN for none."""
+    if type(time) in (int, float):
+        for unit in _UNITS:
+            if abs(time) < _MOST_SECONDS * unit:
+                return float(time) / unit
+        if time != time:
+            return math.nan
+        raise BadRecordError("the time is out of range")
+    if time is None or time == "":
+        return math.nan
+    if not isinstance(time, str):
+        raise BadRecordError(f"the time is {type(time).__name__}, and not text or a number")
+    # Asked first, since 1701011200123 would also pass for a day in 1701. Eight digits are a date.
+    if time[4:5] != "-" and is_quoted_number(time) and not (len(time) == 8 and time.isdecimal()):
+        return parse_time(float(time))
     try:
-        moments = map(sub, map(datetime.fromisoformat, times), repeat(_EPOCH.replace(tzinfo=UTC)))
-        return np.fromiter(map(timedelta.total_seconds, moments), float, len(times))
-    except (ValueError, TypeError):
-        return np.fromiter(map(parse_time, times), float, len(times))
+        return to_seconds(datetime.fromisoformat(time.upper()))
+    except (ValueError, OverflowError):
+        raise BadRecordError(f"time {time[:40]!r} is not ISO 8601") from None
+
+
+def epoch_seconds(numbers: Floats) -> Floats:
+    """`parse_time` of each number, with NaN for one that is out of range."""
+    units = np.searchsorted(_MOST_SECONDS * np.array(_UNITS), np.abs(numbers), "right")
+    seconds: Floats = numbers / np.array([*_UNITS, np.nan])[units]
+    return seconds
+
+
+def is_recent(seconds: Any) -> Any:
+    """Whether a time, or each of an array of them, lies in this century."""
+    return (seconds > _YEAR_2000) & (seconds < _YEAR_2100)
+
+
+def kafka_seconds(timestamps: Any) -> Floats:
+    return np.where(timestamps >= 0, timestamps / 1000, np.nan)
 
 
 def local_times(zone: tzinfo, seconds: Floats) -> Floats:

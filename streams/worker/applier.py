@@ -3,21 +3,21 @@
 import asyncio
 import logging
 import time
-import zlib
 from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Sequence
+from itertools import starmap
 from operator import attrgetter
 from typing import Any
 
 from msgspec.structs import replace
 
 from streams.alarms.dead_letter import DeadLetter
+from streams.config import StreamConfig
+from streams.formats.reader import Reader
 from streams.formats.registry import open_registry
-from streams.formats.translator import Translator
-from streams.pipeline.intake import Intake, Part, as_it_is, origin_header, repartitioned, translated
-from streams.pipeline.pipeline import NO_ROOM, Outcome
-from streams.records.record import Record
+from streams.pipeline import repartition
+from streams.pipeline.outcome import Outcome
+from streams.pipeline.pipeline import NO_ROOM, letters_for
+from streams.records.readings import Readings
 from streams.worker.context import Context
 from streams.worker.partition import Partition
 from streams.worker.resets import Reset
@@ -26,41 +26,47 @@ from streams.worker.writer import Message, write_what_fits
 
 log = logging.getLogger(__name__)
 
-# A slice's keys are all in memory at once, and a stop waits for it.
+# A stop waits for a slice.
 _SLICE_RECORDS, _SLICE_BYTES = 8192, 1536 * 1024
 _SECONDS_BETWEEN_YIELDS = 0.02
+# The cache is trimmed whenever a slice has brought this share of its limit into memory.
+_CACHE_GROWTH = 0.05
 
 
 class Applier:
     def __init__(self, context: Context) -> None:
         self._context, config = context, context.config
-        self._translators = {
-            stream.name: Translator(stream, stream.kind, open_registry(config.registry, stream))
-            for stream in config.streams
-            if stream.is_translated
-        }
+        self._readers = {it.name: Reader(it, it.kind, open_registry(config.registry, it)) for it in config.streams}
+        self._reading = {stream.name: asyncio.Lock() for stream in config.streams}
 
     async def apply_slice(self, partition: Partition, records: list[Any], end: int, room: int) -> int:
         """Applies the first of the records, which lie before `end`, and returns how many. Hold `partition.applying`.
 
-        RegistryUnavailableError leaves everything as it was.
+        It returns 0 while some of their keys wait for room in the cache. RegistryUnavailableError changes nothing.
         """
+        pipeline, outcome = partition.pipeline, Outcome([], [])
+        readings = pipeline.put_off
+        if readings is None:
+            count = self._slice_length(partition, records)
+            partition.slice_end = records[count].offset if count < len(records) else end
+            readings = await self._take_in(partition, records[:count], outcome)
+        if partition.routes:
+            outcome.dead_letters.extend(await self._route(partition, pipeline.stream, readings))
+        else:
+            pipeline.room, pipeline.most_growth = room, _CACHE_GROWTH * self._context.config.state.cache_megabytes * 1e6
+            await self._detect(partition, readings, outcome)
+        self._account(partition, pipeline.stream, outcome)
+        if pipeline.put_off is not None:
+            return 0
+        partition.applied = partition.slice_end
+        return bisect_left(records, partition.applied, key=attrgetter("offset"))
+
+    def _slice_length(self, partition: Partition, records: list[Any]) -> int:
         count = min(len(records), _SLICE_RECORDS)
         if records:
             count = min(count, max(1, _SLICE_BYTES // len(records[0].value or b" ")))
         if reset := self.apply_resets(partition):
             count = min(count, bisect_left(records, reset.offset, key=attrgetter("offset")))
-        taken, outcome = records[:count], Outcome([], [])
-        readings: Sequence[Record] = taken
-        if intake := await self._take_in(partition, taken):
-            readings, outcome = intake[0], Outcome([], intake[1])
-        if intake and partition.routes:
-            outcome.dead_letters.extend(await self._route(partition, intake[0]))
-        else:
-            partition.pipeline.room = room
-            await self._detect(partition, readings, outcome)
-        self._account(partition, count, outcome)
-        partition.applied = records[count].offset if count < len(records) else end
         return count
 
     def apply_resets(self, partition: Partition) -> Reset | None:
@@ -79,53 +85,61 @@ class Applier:
             partition.resets_read += 1
         return None
 
-    async def _take_in(self, partition: Partition, records: list[Any]) -> Intake | None:
+    async def _take_in(self, partition: Partition, records: list[Any], outcome: Outcome) -> Readings:
         stream = partition.pipeline.stream
-        if partition.tp.topic != stream.topic:
-            return repartitioned(records)
-        translator = self._translators.get(stream.name)
-        if translator and stream.needs_registry:
-            return await asyncio.to_thread(translated, records, translator)
-        return translated(records, translator or as_it_is) if translator or partition.routes else None
+        if partition.tp.topic == stream.topic:
+            return await self._decode(stream, records, outcome)
+        readings, letters = repartition.repartitioned(records, stream.kind)
+        outcome.dead_letters.extend(letters)
+        partition.figures.repartitioned += len(readings)
+        return readings
 
-    async def _detect(self, partition: Partition, readings: Sequence[Record], outcome: Outcome) -> None:
+    async def _decode(self, stream: StreamConfig, records: list[Any], outcome: Outcome) -> Readings:
+        reader, context = self._readers[stream.name], self._context
+        async with self._reading[stream.name]:
+            decoded = await asyncio.to_thread(reader.read, records) if stream.needs_registry else reader.read(records)
+        outcome.dead_letters.extend(letters_for(*decoded))
+        context.metrics.figures[stream.name].records += len(records)
+        for hint in reader.hints.found.values():
+            if hint not in (known := context.activity[stream.name].hints):
+                known.append(hint)
+                log.warning("%s: %s", stream.name, hint)
+        return decoded.readings
+
+    async def _detect(self, partition: Partition, readings: Readings, outcome: Outcome) -> None:
         began = time.monotonic()
         for _ in partition.pipeline.steps(readings, outcome, time.time()):
             if time.monotonic() - began > _SECONDS_BETWEEN_YIELDS:
                 await asyncio.sleep(0.001)  # long enough for whatever became ready to run to its own next wait
                 began = time.monotonic()
 
-    async def _route(self, partition: Partition, parts: list[Part]) -> list[DeadLetter]:
+    async def _route(self, partition: Partition, stream: StreamConfig, readings: Readings) -> list[DeadLetter]:
         """Returns those too large for the repartition topic, once it has the rest, so the source can be committed."""
         context = self._context
-        topic = repartition_topic(context.config, partition.pipeline.stream)
-        count, source, era = context.partition_counts[topic], partition.tp.partition, partition.marks.era
-        by_target: dict[int, list[Part]] = defaultdict(list)
-        for part in parts:
-            by_target[zlib.crc32(part.key or b"") % count].append(part)
+        topic = repartition_topic(context.config, stream)
+        count, largest = context.partition_counts[topic], context.limits.value_bytes(topic)
 
-        async def write(target: int) -> list[DeadLetter]:
-            its, largest = by_target[target], context.limits.value_bytes(topic)
-            messages: list[Message] = [(part.key or b"", part.value, origin_header(part, source, era)) for part in its]
+        async def write(target: int, its: Readings) -> list[DeadLetter]:
+            packed = list(repartition.messages(its, largest))
+            messages: list[Message] = [(None, value, repartition.HEADERS) for value, _ in packed]
             left_out = await write_what_fits(context.app.kafka_producer, topic, target, messages, largest)
-            return [DeadLetter(its[at].record, f"too large for the topic {topic}") for at in left_out]
+            lost = [record for at in left_out for record in packed[at][1].records]
+            return [DeadLetter(record, f"too large for the topic {topic}") for record in lost]
 
-        return [letter for letters in await asyncio.gather(*map(write, by_target)) for letter in letters]
+        targets = repartition.by_target(readings, partition.tp.partition, partition.marks.era, count)
+        return [letter for letters in await asyncio.gather(*starmap(write, targets.items())) for letter in letters]
 
-    def _account(self, partition: Partition, records: int, outcome: Outcome) -> None:
-        metrics, stream, figures = self._context.metrics, partition.pipeline.stream, partition.figures
-        if partition.tp.topic == stream.topic:
-            figures.records += records
-        else:
-            figures.repartitioned += records
+    def _account(self, partition: Partition, stream: StreamConfig, outcome: Outcome) -> None:
+        metrics = self._context.metrics
+        figures = metrics.figures[stream.name]
         if refused := sum(letter.reason == NO_ROOM for letter in outcome.dead_letters):
             figures.refused += refused
             if metrics.may_warn(stream.name, "max_keys"):
                 told = "%s: new keys are not watched, because this worker holds max_keys (%d); see the dead letters"
                 log.error(told, stream.name, stream.max_keys)
         # A record is one dead letter, however many of its readings are bad.
-        first = {letter.record.offset: letter for letter in reversed(outcome.dead_letters)}
-        outcome.dead_letters[:] = [first[offset] for offset in sorted(first)]
+        first = {partition.pipeline.place(letter.record): letter for letter in reversed(outcome.dead_letters)}
+        outcome.dead_letters[:] = [first[place] for place in sorted(first)]
         partition.outbox.add(outcome, partition.pipeline)
         metrics.count(stream.name, outcome)
         self._context.activity[stream.name].add(

@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from streams.formats.document import Headers
 from streams.pipeline.device import Body, DamagedStateError, decode_body, decode_summary
-from streams.records.record import Shape
+from streams.records.record import Headers, Shape
 from streams.worker import parts
 
 CLAIM, MARKS = b"c", b"m"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from streams.pipeline.pipeline import Outcome
+from streams.pipeline.outcome import Outcome
 
 log = logging.getLogger(__name__)
 

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 from aiokafka.errors import KafkaError
 from msgspec.json import encode
 
-from streams.alarms.alarm import Alarm, Headers, cloud_event_headers
+from streams.alarms.alarm import Alarm, cloud_event_headers
 from streams.alarms.dead_letter import DeadLetter, origin_headers, truncation_header
 from streams.alarms.silence import Silence
 from streams.alarms.size import LARGEST_ALARM, encode_within_limit
 from streams.config import KafkaConfig
-from streams.pipeline.intake import Part
-from streams.pipeline.pipeline import Outcome, Pipeline
+from streams.pipeline.outcome import Outcome
+from streams.pipeline.pipeline import Pipeline
+from streams.records.record import Headers
 from streams.worker.limits import Limits
 from streams.worker.writer import TOO_LARGE, pause_or_raise
 
@@ -53,7 +54,7 @@ class Outbox:
             origin = origin_headers(
                 DeadLetter(place, letter.reason), pipeline.stream.name, pipeline.stream.topic, partition
             )
-            record: Any = letter.record.record if isinstance(letter.record, Part) else letter.record
+            record = letter.record
             topic, key, value = self._config.dead_letter_topic, record.key, record.value or b""
             cut = [*origin, truncation_header(len(value))]
             smaller = _Item(topic, key and key[:_TRUNCATED_BYTES], value[:_TRUNCATED_BYTES], cut)

@@ -33,6 +33,7 @@ class Partition:
     saved_marks: Marks = field(init=False)
     active: bool = True  # off from a revocation until it has been claimed again
     rewinds: int = 0
+    slice_end: int = 0  # where the records end that are being applied
     paused_until: float = 0
     resets_read: int = 0
     # Ends not yet reached, with the times they were seen; and the latest time whose records have all been applied.

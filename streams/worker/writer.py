@@ -14,8 +14,8 @@ from aiokafka.errors import (
 )
 
 from streams.errors import ClusterError
-from streams.formats.document import Headers
 from streams.kafka.rights import DeniedError
+from streams.records.record import Headers
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,8 @@ import msgspec
 import numpy as np
 
 from streams.config import StreamConfig
-from streams.files.replay import Replay
+from streams.pipeline.pipeline import Pipeline
+from streams.records.record import Original
 from tests.broker.cluster import PARTITIONS, wait_for
 from tests.support import essence
 
@@ -75,9 +76,8 @@ class Traffic:
         assert not failures
 
     def expected_alarms(self):
-        replay = Replay(StreamConfig(topic="replay"), tell=lambda _: None)
-        lines = ((key, value, line) for line, (key, value) in enumerate(self.good))
-        return [msgspec.to_builtins(alarm) for alarm in replay.run(self._deployment.folder / "traffic.jsonl", lines)]
+        log = [Original(key, value, offset=offset) for offset, (key, value) in enumerate(self.good)]
+        return [msgspec.to_builtins(raised.alarm) for raised in Pipeline(StreamConfig(topic="t")).process(log).alarms]
 
     def assert_exact(self, expected=None):
         """Returns the number of alarms."""

@@ -12,8 +12,8 @@ from streams.alarms.dead_letter import origin_headers
 from streams.alarms.schema import alarm_schema
 from streams.alarms.silence import make_silence
 from streams.config import StreamConfig
+from streams.formats.reader import Reader
 from streams.pipeline.pipeline import Pipeline
-from streams.records.decoders import decoder_of
 from tests.support import ROOT, readings, records, stepped
 
 SCHEMA = json.loads((ROOT / "deploy/alarm.schema.json").read_text())
@@ -57,4 +57,5 @@ def test_the_example_records_are_read(kind):
     message = API["channels"]["readings"]["messages"][kind]
     record = message["examples"][0]["payload"]
     jsonschema.validate(record, message["payload"] | {"components": API["components"]})
-    assert decoder_of(kind)(json.dumps(record).encode(), None)[1] > 1.79e9
+    (reading,), problems = Reader(StreamConfig(topic="t"), kind).read(records([record]))
+    assert (reading.seconds > 1.79e9, problems) == (True, {})

@@ -6,7 +6,8 @@ import pytest
 from streams.config import StreamConfig
 from streams.errors import InputError
 from streams.operating.guess import guess_stream
-from streams.operating.sample import Sampled, survey
+from streams.operating.sample import survey
+from streams.records.record import Original
 from tests.support import noise
 
 X = noise(120, 1)[:, 0].tolist()
@@ -21,7 +22,7 @@ ESTATES = {
     "plain": (keyed(lambda n: {"time": T + n, "x": X[n], "site": "north"}), {}),
     "counters and ids": (
         keyed(lambda n: {"x": X[n], "kwh": n / 7, "seq": 4, "pumpId": n % 3, "bootTime": T * 1000, "time": T}),
-        {"ignore": ["kwh", "seq", "pumpId", "bootTime"]},
+        {"ignore": ["kwh", "seq", "pumpId"]},
     ),
     "nested, with no key": (
         lambda n: (None, {"meta": {"deviceId": f"d{n % 3}", "made": "2020-01-01", "ts": T + n}, "m": {"x": X[n]}}, ()),
@@ -49,7 +50,7 @@ ESTATES = {
 
 def sample_of(make, partitions=1):
     return [
-        Sampled(key, value if isinstance(value, bytes) else json.dumps(value).encode(), headers, n % partitions)
+        Original(key, value if isinstance(value, bytes) else json.dumps(value).encode(), headers, n % partitions)
         for n in range(len(X))
         for key, value, headers in [make(n)]
     ]

@@ -23,6 +23,7 @@ class Activity:
         # When each recent batch came, and the records so far. The first is the last before the rate's window.
         self._totals = deque([(now, 0)])
         self._kinds: dict[str, Refusal] = {}
+        self.hints: list[str] = []  # about settings that the records seem to need
 
     def add(
         self, now: float, records: int, letters: Sequence[DeadLetter], place: Callable[[Record], tuple[int, int]]

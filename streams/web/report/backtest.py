@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,8 +10,6 @@ from detectors import Detector
 from detectors.compiled import Ints
 from streams.alarms.alarm import Alarm
 from streams.config import StreamConfig
-from streams.records.record import BadRecordError
-from streams.records.sensor import SensorDecoder
 from streams.web.report.recording import Recording
 from streams.web.report.score import Score, score
 
@@ -38,9 +35,9 @@ class KeyResult:
 
 
 def key_results(
-    source: Source, alarms: Sequence[Alarm], labelled: Mapping[bytes, Mapping[int, bytes]] | None
+    source: Source, alarms: Sequence[Alarm], labelled: Mapping[bytes, Mapping[int, float]] | None
 ) -> Iterator[KeyResult]:
-    """`labelled` has, for each key, the records at which its labelled changes begin, by offset."""
+    """`labelled` has, for each key, the times of the readings at which its labelled changes begin, by offset."""
     by_name: dict[str, list[Alarm]] = defaultdict(list)
     for alarm in alarms:
         if alarm.stream == source.stream.name:
@@ -53,13 +50,11 @@ def key_results(
         yield KeyResult(source, key, name, rows, by_name[name], scored)
 
 
-def _rows_of(records: Mapping[int, bytes], source: Source, key: bytes) -> Ints:
+def _rows_of(records: Mapping[int, float], source: Source, key: bytes) -> Ints:
     """A record may be no row of its own: it was unusable, or was folded into a curve."""
     rows = np.searchsorted(source.recording.offsets(key), list(records))
     if source.stream.period and records:
         # A curve is made only some way into the next period, so a reading that came before then may belong to that.
         starts = np.concatenate([*(one.stamps for one in source.recording.stretches(key)), [np.inf, np.inf]])
-        for at, value in enumerate(records.values()):
-            with suppress(BadRecordError):
-                rows[at] += (SensorDecoder()(value, None)[1] or 0) >= starts[rows[at] + 1]
+        rows += np.array(list(records.values())) >= starts[rows + 1]
     return rows

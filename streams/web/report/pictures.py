@@ -10,6 +10,7 @@ from detectors.compiled import Floats, Ints
 from detectors.history import describe
 from streams.alarms.alarm import Alarm, Curve
 from streams.alarms.excerpt import MOST_FIELDS, curve_line
+from streams.pipeline.lane import reshaped
 from streams.records.record import Shape
 from streams.web.report.backtest import KeyResult
 from streams.web.report.trace import Tracer, closest
@@ -41,7 +42,8 @@ def key_pictures(
     values, stamps = np.full((result.rows, shape.width), np.nan), np.concatenate([one.stamps for one in stretches])
     firsts = np.cumsum([0, *(len(one.values) for one in stretches)])
     for first, one in zip(firsts, stretches, strict=False):
-        values[first : first + len(one.values), : one.shape.width] = one.values
+        if (kept := reshaped(one.values, one.shape, shape)) is not None:
+            values[first : first + len(kept)] = kept
 
     column = {name: at for at, name in enumerate(column_names(shape))}
     views = [_View(0, result.rows, points, sorted(_by_interest(result.alarms, column, values)[:lines]))]

@@ -25,7 +25,7 @@ class Recording:
 
     def __init__(self, spool: IO[bytes]) -> None:
         self._spool, self._written = spool, 0
-        self._stretches: dict[Shape, dict[bytes, int]] = {}
+        self._stretches: dict[bytes, int] = {}  # the latest of each key
         self._owners: list[tuple[bytes, Shape]] = []
         # For each row: the number of its stretch, and where in the spool it starts.
         self._numbers: list[Ints] = [np.empty(0, np.int64)]
@@ -33,9 +33,9 @@ class Recording:
         self._places: dict[bytes, list[tuple[Shape, Ints]]] = {}
 
     def add(self, shape: Shape, keys: Sequence[bytes], rows: Floats, stamps: Floats, offsets: Sequence[int]) -> None:
-        numbers = self._stretches.setdefault(shape, {})
+        numbers = self._stretches
         for key in dict.fromkeys(keys):
-            if key not in numbers:
+            if key not in numbers or self._owners[numbers[key]][1] != shape:
                 numbers[key] = len(self._owners)
                 self._owners.append((key, shape))
         table = np.column_stack([rows, stamps, offsets])

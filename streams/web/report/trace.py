@@ -8,7 +8,7 @@ import numpy as np
 from detectors.bank import Bank
 from detectors.compiled import Floats, Ints
 from streams.config import StreamConfig
-from streams.pipeline.lane import new_bank
+from streams.pipeline.lane import carry_over, new_bank
 from streams.records.record import Shape
 from streams.web.report.recording import Stretch
 
@@ -29,12 +29,12 @@ class Tracer:
         Where they raised an alarm, its figures stand instead. `starts` rise, and include each stretch's first row.
         """
         readings, first = [], 0
-        previous: tuple[Bank, int] | None = None
+        previous: tuple[Bank, int, Shape] | None = None
         for shape, values, stamps, _ in stretches:
             if shape not in self._banks:
                 self._banks[shape] = new_bank(self._stream, shape)
             bank = self._banks[shape]
-            slot = bank.adopt(*previous) if previous else bank.open()
+            slot = carry_over(*previous, bank, shape) if previous else bank.open()
             if previous:
                 previous[0].close(previous[1])
             slots, values, stamps = np.full(len(values), slot), np.ascontiguousarray(values), stamps.copy()
@@ -43,7 +43,7 @@ class Tracer:
                 changes = bank.update(slots[begin:end], values[begin:end], stamps[begin:end])
                 change = changes[0][1] if changes else None
                 readings.append((change.statistic, change.threshold) if change else bank.gauge(slot))
-            previous, first = (bank, slot), first + len(values)
+            previous, first = (bank, slot, shape), first + len(values)
         bank.close(slot)
         return np.array(readings)
 

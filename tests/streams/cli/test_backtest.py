@@ -59,8 +59,10 @@ def test_labels_score_the_alarms_and_are_not_watched(tmp_path, capsys, suffix, l
 def test_delay_counts_a_keys_own_usable_rows(tmp_path, capsys):
     flow = np.column_stack([FLOW, noise(600, 1, seed=1)]).astype(object)
     flow[100:110, 0] = "inf"
+    time = np.repeat(1_700_000_000 + np.arange(600), 2).astype(object)
+    time[200:220:2] = "soon"
     fault = np.outer(np.arange(600) >= 300, [1, 0])
-    file = write_csv(tmp_path / "x.csv", id="ab" * 600, flow=flow.ravel(), fault=fault.ravel())
+    file = write_csv(tmp_path / "x.csv", time=time, id="ab" * 600, flow=flow.ravel(), fault=fault.ravel())
     (alarm,) = replay(file, "--key", "id", "--labels", "fault")
     assert f"1 found, 0 missed, 0 false; median delay {alarm['detected']['index'] - 290} row" in capsys.readouterr().err
 

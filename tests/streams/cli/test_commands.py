@@ -37,10 +37,10 @@ def test_replay_takes_its_detector_from_a_config(pump, tmp_path):
     assert (alarm["stream"], alarm["detector"]) == ("t", "functional-cusum")
 
 
-def test_replay_reports_rows_it_skipped_and_keys_too_short_to_judge(tmp_path):
+def test_replay_reports_values_it_skipped_and_keys_too_short_to_judge(tmp_path):
     (tmp_path / "x.csv").write_text("flow\n1\n2\noops\n3\ninf\n")
     told = shiftwatch("replay", tmp_path / "x.csv").stderr
-    assert "skipped 2 of 5 rows; line 4: field 'flow' is not a number: 'oops'; line 6" in told
+    assert "count as missing: 2 in flow" in told
     assert "too few rows" in told
 
 

@@ -15,7 +15,7 @@ NESTED = {
         ({"fields": "motor.*.amps"}, {"motor.phases.0.amps": 1.5, "motor.phases.1.amps": 1.75}),
         ({"fields": "motor", "ignore": ["*.hours", "motor.phases"]}, {"motor.rpm": 1450}),
         ({"values": "motor", "ignore": "hours"}, {"rpm": 1450}),
-        ({"values": "motor.phases.1.amps", "time": "meta.at"}, {"value": 1.75, "time": 1700000000123}),
+        ({"values": "motor.phases.1.amps", "time": "meta.at"}, {"value": 1.75, "time": 1700000000.123}),
     ],
 )
 def test_fields_by_path(translate, settings, row):
@@ -38,7 +38,7 @@ def test_the_key(translate, key, device):
 
 def test_what_names_or_dates_a_reading_is_not_watched(translate):
     found = translate(NESTED, fields="meta", key="field:meta.site", time="meta.at")
-    assert found == [("3", {"meta.id": "pump-7", "time": 1700000000123})]
+    assert found == [("3", {"meta.id": "", "time": 1700000000.123})]
 
 
 def test_a_record_with_no_key_is_refused_and_not_pooled(translate):
@@ -56,16 +56,17 @@ def test_audio_and_curves_by_path(translate):
     body = {"at": 5, "s": {"y": [1, None], "x": [0, 3]}}
     curve = translate(body, kind="curve", values="s.y", grid="s.x", time="at")
     assert curve == [("k", {"time": 5, "values": [1, None], "grid": [0, 3]})]
-    assert translate(body, kind="audio", values="s.x") == [("k", {"features": [0, 3]})]
+    assert translate(body, kind="audio", values="s.x") == [("k", {"values": [0, 3]})]
 
 
 def test_float32(translate):
     data, audio = np.array([1, np.nan, 0.5, -2], "<f4").tobytes(), {"kind": "audio", "format": "float32"}
     assert translate(data, kind="curve", format="float32") == [("k", {"values": [1, None, 0.5, -2]})]
     frames = translate(data, frame_width=2, hop_seconds=0.02, **audio)
-    assert frames == [("k", {"features": [[1, None], [0.5, -2]], "hop_seconds": 0.02})]
+    assert frames == [("k", {"values": [1, None, 0.5, -2], "width": 2, "hop": 0.02})]
     assert "not whole frames of 3" in translate(data, frame_width=3, **audio)[0]
-    assert translate(np.array([1, np.inf], "<f4").tobytes(), **audio) == ["infinite value"]
+    (_, row), problem = translate(np.array([1, np.inf], "<f4").tobytes(), **audio)
+    assert (row, problem[:14]) == ({"values": [1, None]}, "infinite value")
 
 
 @pytest.mark.parametrize(

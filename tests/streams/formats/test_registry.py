@@ -90,13 +90,13 @@ def read(estate, translate):
 def test_avro_with_its_schema_fetched_once(estate, read):
     value = estate.avro(PUMP, READING)
     asked = len(estate.requests)
-    assert read(value) == read(value) == [("k", ROW)]
+    assert read(value) == read(value) == [("k", ROW | {"time": 1.7e9})]
     assert len(estate.requests) == asked + 1
 
 
 def test_avro_with_the_schema_in_a_header(estate, read):
     value = estate.avro(PUMP, READING, headers=(headers := []))
-    assert read(value, b"k", headers) == [("k", ROW)]
+    assert read(value, b"k", headers) == [("k", ROW | {"time": 1.7e9})]
 
 
 def test_debezium_in_avro_with_a_reference_and_an_avro_key(estate, read):
@@ -105,7 +105,7 @@ def test_debezium_in_avro_with_a_reference_and_an_avro_key(estate, read):
     event, row = record("Event", op="string", after=["null", "Row"]), {"id": 7, "x": 0.5, "seen": 17 * 10**14}
     value = estate.avro(event, {"op": "c", "after": row}, references=[SchemaReference("Row", "row", 1)])
     key = estate.avro(record("Key", id="int"), {"id": 7}, MessageField.KEY)
-    assert read(value, key, envelope="debezium") == [("7", {"x": 0.5, "seen": {"time": 17 * 10**14}})]
+    assert read(value, key, envelope="debezium") == [("7", {"x": 0.5, "seen": ""})]
 
 
 def test_protobuf_keeps_a_zero_and_leaves_out_what_is_unset(estate, read):
@@ -113,7 +113,7 @@ def test_protobuf_keeps_a_zero_and_leaves_out_what_is_unset(estate, read):
     row = {"flow": 0, "starts": 4, "motor.amps.0": 1.5, "motor.amps.1": 2, "state": "OFF", "time": 1.7e9 + 0.5}
     assert read(value, fields="*") == [("k", row)]
     assert read(estate.protobuf(level={"value": 3}), fields="level") == [("k", {"level": 3})]
-    assert read(estate.protobuf(flow=float("inf"))) == ["infinite value"]
+    assert read(estate.protobuf(flow=float("inf")))[1].startswith("infinite value in 'flow'")
 
 
 def test_json_schema(estate, read):
@@ -127,7 +127,7 @@ def test_an_outage_refuses_no_record(estate, read, status):
     with pytest.raises(RegistryUnavailableError, match=f"HTTP {status}"):
         read(value)
     estate.status = None
-    assert read(value) == [("k", ROW)]
+    assert read(value) == [("k", ROW | {"time": 1.7e9})]
 
 
 def test_a_registry_that_is_gone(translate):

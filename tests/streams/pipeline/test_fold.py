@@ -23,10 +23,9 @@ def fold_all(readings, **settings):
     open_fold, saved, curves = folding(stream(**settings)), None, []
     for moment, value in readings:
         fold = open_fold(saved)
-        _, start, values, _ = fold.decode(str(value).encode(), moment.timestamp())
+        if curve := fold.add(moment.timestamp(), value):
+            curves.append((datetime.fromtimestamp(curve[0], UTC), [None if np.isnan(it) else it for it in curve[1]]))
         saved = fold.dump()
-        if values:
-            curves.append((datetime.fromtimestamp(start, UTC), values))
     return curves
 
 

@@ -10,7 +10,8 @@ from detectors import RFFMMD
 from streams.alarms.alarm import Alarm, cloud_event_headers
 from streams.alarms.size import LARGEST_ALARM, encode_within_limit
 from streams.config import StreamConfig
-from streams.pipeline.pipeline import Outcome
+from streams.formats.reader import Reader
+from streams.pipeline.outcome import Outcome
 from streams.records.times import format_time
 from tests.streams.pipeline.support import alarms, interleaved, pipeline, places
 from tests.support import noise, readings, records, stepped
@@ -91,8 +92,8 @@ def test_bad_records_and_tombstones_touch_no_state():
     clean, dirty = pipeline(), pipeline()
     for through in (clean, dirty):
         through.process(records(readings(ROWS[:100])))
-    bad = records([b"\xff", None, [1, 2], {"new": 1, "flow": "x"}, b'{"flow": 1e999}'], start=100)
-    bad += records([b"{", list(range(3000))], b"stranger") + records([1], b"k" * 5000)
+    bad = records([b"\xff", None, b'{"flow": 1e999}'], start=100)
+    bad += records([b"{", list(range(3000))], b"stranger", 110) + records([1], b"k" * 5000, 120)
     outcome = dirty.process(bad)
     assert [letter.record for letter in outcome.dead_letters] == [record for record in bad if record.value]
     assert "rff-mmd takes 2048" in outcome.dead_letters[-2].reason
@@ -123,7 +124,7 @@ def test_a_field_that_stops_coming_is_logged_once_and_the_rest_are_watched(caplo
 @pytest.mark.parametrize(
     "times", [[5] * 400, range(400, 0, -1), np.random.default_rng(0).integers(0, 99, 400).tolist()]
 )
-def test_rows_count_as_they_arrive_whatever_their_times(times):
+def test_rows_count_as_they_arrive_where_their_times_have_no_order(times):
     log = records([row | {"time": time} for row, time in zip(readings(ROWS), times, strict=True)])
     for record, time in zip(log, times, strict=True):
         record.timestamp = time
@@ -137,7 +138,7 @@ def test_there_is_a_pause_after_each_key_that_finishes_training():
     through, training = pipeline(), RFFMMD().settings.training
     log = interleaved(records(readings(noise(training + 1, 2, key)), b"%d" % key) for key in range(30))
     through.process(log[:-60])
-    assert len(list(through.steps(log[-60:], Outcome([], []), 0))) >= 30
+    assert len(list(through.steps(Reader(through.stream, "sensor").read(log[-60:]).readings, Outcome([], []), 0))) >= 30
 
 
 @pytest.mark.parametrize("kind", ["sensor", "curve"])

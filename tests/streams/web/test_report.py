@@ -73,5 +73,5 @@ def test_a_key_that_gains_a_field_is_drawn_with_the_statistic_that_raised_its_al
     (tmp_path / "x.jsonl").write_text("\n".join(map(json.dumps, rows)))
     (alarm,) = replay(tmp_path / "x.jsonl", "--report", tmp_path / "x.html")
     series = contents(tmp_path / "x.html")["overview"][0]["series"]
-    assert (series["names"], series["mean"][1].count(None)) == (["a", "b"], 100)
+    assert (series["names"], series["mean"][1].count(None)) == (["a", "b"], 102)  # it is watched from its third value
     assert np.isclose(series["statistic"][alarm["detected"]["index"]], alarm["statistic"], rtol=0.01)

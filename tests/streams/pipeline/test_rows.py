@@ -1,3 +1,5 @@
+"""The row that each record gives its key's detector."""
+
 import json
 import math
 
@@ -5,20 +7,31 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streams.records.curve import decode_curve
-from streams.records.frames import decode_frames
-from streams.records.record import BadRecordError, Shape
-from streams.records.sensor import SensorDecoder
+from streams.config import StreamConfig
+from streams.pipeline.pipeline import Pipeline
+from streams.records.record import Shape
 from streams.records.times import parse_time
+from tests.support import records
 
 PUMP = b'{"time": "2027-01-02T10:00:00Z", "pressure": 1.2, "flow": 31}'
 TEN_O_CLOCK = 1798884000
 
 
+def last_of(*values, **settings):
+    """The shape, rows and times that the last record gives, and why it is a dead letter."""
+    seen, log = [], records(values)
+    through = Pipeline(StreamConfig(topic="t", **settings), tap=lambda *given: seen.append(given))
+    through.process(log[:-1])
+    seen.clear()
+    reasons = [letter.reason for letter in through.process(log[-1:]).dead_letters]
+    shape, _, rows, times, _ = seen[0] if seen else (None, None, [], [], None)
+    return shape, [[None if math.isnan(it) else it for it in row] for row in rows], list(times), "".join(reasons)
+
+
 def after_pump(value):
-    decode = SensorDecoder()
-    shape, _, values, _ = decode(value, decode(PUMP, None)[0])
-    return dict(zip(shape.names, values, strict=True))
+    """A new field is watched from its third value."""
+    shape, (row,), _, _ = last_of(*[PUMP.replace(b"time", b"at")] * 9, value, value, value)
+    return dict(zip(shape.names, row, strict=True))
 
 
 @pytest.mark.parametrize(
@@ -28,7 +41,13 @@ def after_pump(value):
         (b'{"flow": 30}', {"pressure": None, "flow": 30}),
         (b'{"flow": 30, "pressure": null}', {"pressure": None, "flow": 30}),
         (b'{"flow": 30, "pressure": NaN}', {"pressure": None, "flow": 30}),
-        (b'{"time": 5}', {"pressure": None, "flow": None}),
+        (b'{"flow": "???", "pressure": 1}', {"pressure": 1, "flow": None}),
+        (b'{"flow": "high", "pressure": [1]}', {"pressure": None, "flow": None}),
+        (b'{"flow": 1e999, "pressure": 1}', {"pressure": 1, "flow": None}),
+        (b'{"flow": 30, "time": "noon"}', {"pressure": None, "flow": 30}),
+        (b'{"flow": 30, "updated_at": 1700000000450476}', {"pressure": None, "flow": 30}),
+        (b'{"flow": 30, "device_id": "12345"}', {"pressure": None, "flow": 30}),
+        (b'{"time": null}', {"pressure": None, "flow": None}),
         (b'{"flow": 30, "site": "north", "tags": {}, "error": null}', {"pressure": None, "flow": 30}),
         (b'{"on": true, "flow": 30}', {"pressure": None, "flow": 30, "on": 1}),
         (b'{"flow": "30.5", "pressure": ""}', {"pressure": None, "flow": 30.5}),
@@ -54,8 +73,6 @@ def test_fields_are_matched_by_name(value, expected):
         (b'{"flow": "-Infinity"}', "infinite"),
         (b'{"flow": 1}' + b" " * 2**23, "a record may have 8,388,608"),
         (json.dumps(dict.fromkeys(range(10_001), 1)).encode(), "more than 10,000 fields"),
-        (b'{"flow": "high"}', "'flow' is not a number"),
-        (b'{"flow": [1]}', "'flow' is not a number"),
         (b'{"features": [1, 2]}', "no field holds a number"),
         (b"[1, 2]", "named fields"),
         (b'"text"', "wrong shape"),
@@ -67,20 +84,21 @@ def test_fields_are_matched_by_name(value, expected):
     ids=lambda argument: repr(argument[:30]),
 )
 def test_a_bad_reading_says_why(value, reason):
-    with pytest.raises(BadRecordError, match=reason):
-        after_pump(value)
+    assert reason in last_of(*[PUMP] * 9, value)[3]
 
 
 def test_bare_numbers_and_arrays():
-    decode = SensorDecoder()
-    assert decode(b"3.5", None) == (Shape(1), None, [3.5], 0)
-    assert decode(b"[1, null]", Shape(2)) == (Shape(2), None, [1, None], 0)
-    assert decode(b'["1.5", true]', Shape(2))[2] == [1.5, 1]
-    assert decode(b'"21.5"', None)[2] == [21.5]
-    assert decode_curve(b'{"values": ["1", "NaN"]}', None)[2] == [1, None]
+    assert last_of(b"3.5")[:2] == (Shape(1), [[3.5]])
+    assert last_of(b"[1, null]")[:2] == (Shape(2), [[1, None]])
+    assert last_of(b'["1.5", true, "x"]')[1] == [[1.5, 1, None]]
+    assert last_of(b'"21.5"')[1] == [[21.5]]
+    assert last_of(b'{"values": ["1", "NaN"]}', kind="curve")[1] == [[1, None]]
     for value in (b"[1]", b"[[1, 2]]", PUMP):
-        with pytest.raises(BadRecordError, match="wrong shape"):
-            decode(value, Shape(2))
+        assert "wrong shape" in last_of([1, 2], [1, 2], value)[3]
+
+
+def test_values_that_the_config_calls_missing():
+    assert last_of([1, 2, 3], [-999, "65535", 3], missing=[-999, 65535])[1] == [[None, None, 3]]
 
 
 @pytest.mark.parametrize(
@@ -96,18 +114,17 @@ def test_a_quoted_epoch_is_not_taken_for_a_date(time):
 
 
 def test_frames():
-    assert decode_frames(b'{"features": [1, null]}', None) == (Shape(2), None, [1, None], 0)
+    assert last_of({"features": [1, None]}, kind="audio")[:2] == (Shape(2), [[1, None]])
     several = b'{"time": 7, "hop_seconds": 0.5, "features": [[1, 2], [3, 4]]}'
-    assert decode_frames(several, None) == (Shape(2), 7, [1, 2, 3, 4], 0.5)
-    for features in ("[]", "[[]]", "[[1, 2], [3]]", "[[1, 2], 3]", "[1, 2, 3]", "[1, 1e999]", "1"):
-        with pytest.raises(BadRecordError):
-            decode_frames(b'{"features": %s}' % features.encode(), Shape(2))
+    assert last_of(several, kind="audio") == (Shape(2), [[1, 2], [3, 4]], [7, 7.5], "")
+    for features in ([], [[]], [[1, 2], [3]], [[1, 2], 3], [1, 2, 3], 1):
+        assert last_of(several, several, {"features": features}, kind="audio")[1:3] == ([], [])
 
 
 def test_a_curves_points_may_come_in_any_order_or_be_left_out():
-    shape, _, values, _ = decode_curve(b'{"grid": [6, 1, 3], "values": [60, 10, 30]}', None)
-    assert (shape.grid, values) == ((1, 3, 6), [10, 30, 60])
-    assert decode_curve(b'{"grid": [6, 1], "values": [61, 11]}', shape)[2] == [11, None, 61]
+    shape, rows, _, _ = last_of(first := {"grid": [6, 1, 3], "values": [60, 10, 30]}, kind="curve")
+    assert (shape.grid, rows) == ((1, 3, 6), [[10, 30, 60]])
+    assert last_of(first, {"grid": [6, 1], "values": [61, 11]}, kind="curve")[1] == [[11, None, 61]]
 
 
 @pytest.mark.parametrize(
@@ -118,12 +135,11 @@ def test_a_curves_points_may_come_in_any_order_or_be_left_out():
         ({"values": [1], "grid": [1, 3]}, "1 values on a grid of 2"),
         ({"values": [1, 2], "grid": [1, 1]}, "twice"),
         ({"values": [1] * 10_001}, "a curve may have 10,000"),
-        ({"value": [1, 2]}, "missing required field `values`"),
+        ({"value": [1, 2]}, "no array in 'values'"),
     ],
 )
 def test_a_bad_curve_says_why(curve, reason):
-    with pytest.raises(BadRecordError, match=reason):
-        decode_curve(json.dumps(curve).encode(), Shape(2, grid=(1, 3)))
+    assert reason in last_of(*[{"grid": [1, 3], "values": [1, 2]}] * 2, curve, kind="curve")[3]
 
 
 NAMES = st.sampled_from(["time", "timestamp", "features", "values", "grid", "hop_seconds", "a", "b", "\\"])
@@ -133,32 +149,10 @@ MEMBERS = SCALARS | st.lists(SCALARS | st.lists(SCALARS, max_size=2), max_size=2
 VALUES = (MEMBERS | st.dictionaries(NAMES, MEMBERS, max_size=3)).map(lambda value: json.dumps(value).encode())
 
 
-def outcome(decode, value, shape):
-    try:
-        shape, seconds, values, _ = decode(value, shape)
-    except BadRecordError:
-        return shape, None
-    assert len(values) % shape.width == 0 < len(values)
-    assert all(number is None or math.isfinite(number) for number in values)
-    return shape, (seconds, list(values))
-
-
-@settings(max_examples=300)
-@given(st.lists(VALUES | st.binary(max_size=6), max_size=6))
-def test_any_bytes_give_whole_finite_rows_or_a_reason_whatever_came_before(values):
-    seasoned = SensorDecoder()
-    for decode, fresh in ((seasoned, SensorDecoder), (decode_frames, None), (decode_curve, None)):
-        shape = None
-        for value in values * 2:
-            expected = outcome(fresh() if fresh else decode, value, shape)
-            shape, _ = found = outcome(decode, value, shape)
-            assert found == expected
-
-
-@settings(max_examples=200)
-@given(QUOTED, QUOTED, st.sampled_from([0, 70]))
-def test_the_short_cut_agrees_with_the_whole_rule(flow, note, depth):
-    seasoned = SensorDecoder()
-    shape = seasoned(b'{"flow": "1", "note": "x", "tags": {}}', None)[0]
-    value = f'{{"flow": {json.dumps(flow)}, "note": {json.dumps(note)}, "tags": [{"[" * depth}{"]" * depth}]}}'.encode()
-    assert outcome(seasoned, value, shape) == outcome(SensorDecoder(), value, shape)
+@settings(max_examples=150)
+@given(st.lists(VALUES | st.binary(max_size=6), max_size=6), st.sampled_from(["sensor", "audio", "curve"]))
+def test_any_bytes_give_whole_finite_rows_or_a_reason(values, kind):
+    for end in range(1, len(values) + 1):
+        shape, rows, _, reason = last_of(*values[:end], kind=kind)
+        assert all(len(row) == shape.width and all(it is None or math.isfinite(it) for it in row) for row in rows)
+        assert rows or reason or b"time" in values[end - 1]

@@ -10,7 +10,8 @@ import soundfile
 from streams.audio import mfcc
 from streams.errors import InputError
 from streams.files.options import ReadOptions
-from streams.files.records import read_records
+from streams.files.plain_json import plain_records
+from streams.files.reading import read_files
 from streams.records.times import parse_time
 
 CLEAN = "time,flow,level\n2024-01-12 10:00:00,1.5,7\n2024-01-13 10:00:00,,8\n2024-01-14 10:00:00,-2.25,9\n"
@@ -27,10 +28,12 @@ def read(tmp_path):
         path = tmp_path / name
         if content is not None:
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        found = list(read_records(path, ReadOptions(**options), lambda message: None))
-        values = [json.loads(value) for _, value, _ in found]
+        options = ReadOptions(**options | {"key": (options["key"],) if "key" in options else ()})
+        batches = read_files([path], options, lambda message: None)
+        found = [record for batch in batches for record in plain_records(batch, options.kind_of(path))]
+        values = [json.loads(value) for _, value in found]
         values = [value | {"time": parse_time(value["time"])} if "time" in value else value for value in values]
-        return [key for key, _, _ in found] if keys else values
+        return [key for key, _ in found] if keys else values
 
     return write_and_read
 
@@ -53,7 +56,7 @@ SAME = {
     "padded title and empty rows": "Pump export,,\n,,\n" + CLEAN + ",,\n\n",
     "NA": CLEAN.replace(",,", ",NA,"),
     "row numbers": "".join(f"{n - 1 if n else ''},{line}\n" for n, line in enumerate(CLEAN.splitlines())),
-    "text column": CLEAN.replace("\n", ",north\n"),
+    "text column": CLEAN.replace("\n", ",north/2\n"),
     "another name for time": CLEAN.replace("time", "Recorded"),
     "day first": respelt("{}/01/2024 10:00"),
     "month first": respelt("1/{}/2024 10:00:00 AM"),
@@ -107,7 +110,7 @@ def test_day_against_month_is_never_guessed(read):
         ("a,b\nx,y\n", {}, "no column of numbers"),
         ("a,a\n1,2\n", {}, "more than one column is named 'a'"),
         (CLEAN, {"ignore": ("flw",)}, "--ignore: no column is named 'flw'; there are time, flow, level"),
-        ("a,b\nx,1\n", {"fields": ("a",)}, "holds text"),
+        ("a,b\nx/y,1\n", {"fields": ("a",)}, "holds text"),
         (CLEAN + "2024-01-15,1,2,3\n", {}, "line 5 has 4 cells"),
         (b"RIFF", {"name": "x.wav"}, "not a sound file"),
         ('{"a": 1}\n', {"name": "x.jsonl", "key": "id"}, "--key: no column is named 'id'; there are a"),
