@@ -4,6 +4,21 @@ import re
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
+# A login before a host, and a setting that names itself a secret.
+_LOGIN = re.compile(r"""(?<![^\s'"(,=/])([^\s'"(,=/:@]*+:)(?!//)[^\s]{1,256}@""")
+_SECRET = re.compile(
+    r"""(?i)((?:password|passwd|pwd|secret|token|api_?key|accesskey)=)(?:"[^"]*"|'[^']*'|[^\s&;'"]+)"""
+)
+
+
+def without_secrets(message: str) -> str:
+    """For errors and the log, which may repeat what was typed in the wrong place.
+
+    >>> without_secrets("no file sasl_ssl://ann:p@ss/1@host:9092, nor https://h/?password=x&a=1")
+    'no file sasl_ssl://ann:***@host:9092, nor https://h/?password=***&a=1'
+    """
+    return _SECRET.sub(r"\1***", _LOGIN.sub(r"\1***@", message))
+
 
 def topic(text: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", text):
@@ -12,9 +27,13 @@ def topic(text: str) -> str:
 
 
 def address(text: str) -> str:
-    host, _, port = text.strip().rpartition(":")
-    if not (host and port.isdecimal() and int(port) < 65536) or "/" in host:
-        raise ValueError(f"expected host:port, not {text!r}")
+    """The text is not repeated in an error, since it may hold a password."""
+    match = re.fullmatch(r"(?:[\w.-]+|\[[\w:.%]+\]|[0-9a-fA-F:]+):([0-9]{1,5})", text.strip())
+    if not match or int(match[1]) > 65535:
+        hint = "; a login belongs in [kafka.security]" * ("@" in text) + ", with no scheme" * (
+            "://" in text and "@" not in text
+        )
+        raise ValueError(f"expected host:port{hint}")
     return text.strip()
 
 
@@ -23,8 +42,12 @@ def addresses(text: str) -> str:
 
 
 def url(text: str) -> str:
-    parts = urlsplit(text)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+    try:
+        parts = urlsplit(text)
+        is_url = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:  # its message repeats the text, which may hold a password
+        is_url = False
+    if not is_url:
         raise ValueError("expected a URL that begins with https:// or http://")
     if not re.fullmatch(r"[!-~]+", text):
         raise ValueError("a URL's spaces and letters beyond ASCII must be percent-encoded")

@@ -6,6 +6,7 @@ import sys
 from datetime import UTC, datetime
 
 from streams.cli.terminal import printable, tell
+from streams.names import without_secrets
 
 log = logging.getLogger(__name__)
 
@@ -16,14 +17,17 @@ class _JsonFormatter(logging.Formatter):
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
             "logger": record.name,
-            "message": record.getMessage(),
+            "message": without_secrets(record.getMessage()),
         }
         if record.exc_info:
-            entry["exception"] = self.formatException(record.exc_info)
+            entry["exception"] = without_secrets(self.formatException(record.exc_info))
         return json.dumps(entry)
 
 
 class _TextFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return without_secrets(super().format(record))
+
     def formatMessage(self, record: logging.LogRecord) -> str:
         return printable(super().formatMessage(record))
 
@@ -33,7 +37,7 @@ def report_failure(cause: str) -> None:
     if any(isinstance(handler.formatter, _JsonFormatter) for handler in logging.root.handlers):
         log.critical("%s", cause)
     else:
-        tell(f"shiftwatch: {cause}")
+        tell(f"shiftwatch: {without_secrets(cause)}")
 
 
 def configure_logging(level: str, as_json: bool = False) -> None:

@@ -24,7 +24,7 @@ def _show_findings(path: Path) -> list[str]:
 
     failures = []
     for level, text in check(load_config(path)):
-        print(printable(f"{level:4}  {text}"), flush=True)
+        print(printable(f"{level:4}  {names.without_secrets(text)}"), flush=True)
         failures += [text] * (level == "fail")
     return failures
 

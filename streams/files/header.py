@@ -91,9 +91,9 @@ def _find_layout(rows: list[list[str]], width: int, missing: Collection[str], ha
         # Names are distinct, where units and groups repeat or are left out.
         header = max(candidates, key=lambda at: (_names_a_time(rows[at]), filled(at), -at))
         return Layout(header, next((at for at in used if at > header and any(values(at))), header + 1))
-    if start < len(rows) and (has_header or (has_header is None and _names_points(rows[start], rows[start + 1 :]))):
+    if start <= used[-1] and (has_header or (has_header is None and _names_points(rows[start], rows[start + 1 :]))):
         return Layout(start, start + 1)
-    return Layout(None, start if start < len(rows) else used[0])
+    return Layout(None, start if start <= used[-1] else used[0])
 
 
 def _is_value(cell: str) -> bool:

@@ -21,7 +21,7 @@ def sheet_table(file: BinaryIO, missing: Collection[str], options: ReadOptions, 
         with CalamineWorkbook.from_filelike(file) as book:
             names = book.sheet_names
             chosen = [names[find(names, options.sheet, "--sheet", "sheet")]] if options.sheet else names
-            sheets = {name: book.get_sheet_by_name(name) for name in chosen}
+            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in chosen}
             name = max(sheets, key=lambda name: sheets[name].height)
             rows = [list(map(_text, row)) for row in sheets[name].to_python(skip_empty_area=False)]
             first_column = (sheets[name].start or (0, 0))[1]

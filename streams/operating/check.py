@@ -80,6 +80,7 @@ def _describe(stream: StreamConfig, found: Survey) -> Iterator[Finding]:
     if found.unwatched:
         yield Finding("ok", f"not watching {listing(found.unwatched, 40)}")
     yield Finding("ok", f"times come from {'the records' if found.timed else 'Kafka timestamps'}")
+    yield from (Finding("warn", hint) for hint in found.hints)
     if b"" in found.shapes:
         yield Finding("warn", "records with no key are all taken for one device's; say where the device is with key")
     if (split := found.split_keys) and not stream.is_repartitioned:

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from streams.formats.reader import Reader, Schemas
 from streams.kafka.follower import read_to_end
 from streams.pipeline.pipeline import Pipeline, letters_for
 from streams.records.readings import Readings
-from streams.records.record import Original, Shape
+from streams.records.record import Headers, Original, Shape
 
 _RECORDS, _LEAST_A_PARTITION, _MOST_BYTES = 2000, 20, 64 * 1024 * 1024
 _MOST_STATE_BYTES = 100e6
@@ -28,10 +29,17 @@ def latest_records(kafka: KafkaConfig, topic: str, partitions: Collection[int]) 
     for it in read_to_end(kafka, topic, partitions, each):
         if (value := it.value()) is not None:
             place = it.partition() or 0, it.offset() or 0, it.timestamp()[1]
-            samples[place[0]].append(Original(it.key(), value, it.headers() or (), *place))  # type: ignore[arg-type]
+            samples[place[0]].append(Original(it.key(), value, _headers(it), *place))
             if (size := size + len(value)) > _MOST_BYTES:
                 break
     return [record for sample in samples.values() for record in sample]
+
+
+def _headers(message: Any) -> Headers:
+    try:
+        return message.headers() or ()
+    except (UnicodeError, SystemError):  # confluent-kafka gives none if one's name is not UTF-8
+        return ()
 
 
 @dataclass
@@ -45,7 +53,6 @@ class Survey:
 
     members: dict[str, None] = field(default_factory=dict)
     hints: list[str] = field(default_factory=list)
-    late: int = 0
 
     @property
     def unwatched(self) -> list[str]:
@@ -89,7 +96,7 @@ def survey(stream: StreamConfig, sample: list[Original], schemas: Schemas | None
             for key, device in pipeline.roster.devices.items():
                 found.shapes[key] = device.fields.shape or device.shape
                 found.partitions[key].add(partition)
-            found.late, rest = found.late + pipeline.tally.late, pipeline.put_off
+            rest = pipeline.put_off
         found.refusals.update({id(letter.record): letter.reason for letter in letters}.values())
         found.rows += int(readings.entries["rows"].sum()) - (len(letters) - len(problems))
         if stream.period:  # a sample seldom completes a curve, so its readings are what is shown

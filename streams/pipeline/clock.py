@@ -26,7 +26,7 @@ CLOCK = np.dtype(
         ("latest_arrival", "<f8"),
         ("step", "<f8"),  # the usual time between readings
         ("floor", "<f8"),  # its time before the last jump
-        ("since_jump", "<i8"),
+        ("jump", "<f8"),
         ("trial", "<i8"),  # readings in order that it takes before it is trusted
         ("digest", "<f8"),  # of the latest reading's values
         ("repeats", "<i8"),  # of that reading
@@ -42,7 +42,7 @@ CLOCK = np.dtype(
 LATEST, ABSENCE = 0, 1
 
 _TRIAL_READINGS = 16
-_JUMP_STEPS, _STEP_WEIGHT = 10, 0.1
+_JUMP_STEPS, _JITTER_STEPS, _STEP_WEIGHT = 10, 3, 0.1
 _MOST_REPEATS, _COARSE_READINGS = 8, 1000
 # A backlog has to be sent faster than this, or it would hardly ever be caught up.
 _PACE_RATIO, _READINGS_TO_SHOW_PACE = 2, 8
@@ -98,9 +98,9 @@ def _begin(clock: Any, time: float, arrival: float) -> None:
 def _advance(clock: Any, time: float) -> None:
     step, longest = time - clock.latest, _JUMP_STEPS * clock.step
     clock.trial, clock.coarse = max(0, clock.trial - 1), max(0, clock.coarse - 1)
-    clock.since_jump, clock.repeats = clock.since_jump + 1, 0
+    clock.repeats = 0
     if step > longest > 0 and not clock.trial:
-        clock.floor, clock.since_jump, clock.trial = clock.latest, 1, _TRIAL_READINGS
+        clock.floor, clock.jump, clock.trial = clock.latest, step - clock.step, _TRIAL_READINGS
     if clock.step == 0 or (clock.floor == -np.inf and clock.trial and step < clock.step):
         clock.step = step
     else:
@@ -122,7 +122,11 @@ def _is_repeat(clock: Any, digest: float) -> bool:
 def _goes_back(clock: Any, time: float, arrival: float) -> bool:
     """Whether a reading whose time has been passed shows that the clock itself has gone back."""
     # After a jump, it may be where it would have been without one.
-    resumes = clock.run == 0 and abs((time - clock.floor) / (clock.since_jump + 1) - clock.step) < clock.step / 2
+    resumes = (
+        clock.run == 0
+        and clock.jump > 0
+        and abs(time - (clock.latest - clock.jump + clock.step)) < _JITTER_STEPS * clock.step
+    )
     if time >= clock.floor and (clock.trial or resumes):
         clock.trial, clock.first = _TRIAL_READINGS, min(clock.first, time)
         return True

@@ -18,6 +18,7 @@ from streams.pipeline import repartition
 from streams.pipeline.outcome import Outcome
 from streams.pipeline.pipeline import NO_ROOM, letters_for
 from streams.records.readings import Readings
+from streams.worker import record_batches  # noqa: F401 (it decides what a fetched record is)
 from streams.worker.context import Context
 from streams.worker.partition import Partition
 from streams.worker.resets import Reset
@@ -54,6 +55,7 @@ class Applier:
             outcome.dead_letters.extend(await self._route(partition, pipeline.stream, readings))
         else:
             pipeline.room, pipeline.most_growth = room, _CACHE_GROWTH * self._context.config.state.cache_megabytes * 1e6
+            pipeline.tally = partition.figures.tally
             await self._detect(partition, readings, outcome)
         self._account(partition, pipeline.stream, outcome)
         if pipeline.put_off is not None:

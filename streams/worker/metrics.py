@@ -3,12 +3,12 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from streams.pipeline.outcome import Outcome
+from streams.pipeline.outcome import Outcome, Tally
 
 log = logging.getLogger(__name__)
 
@@ -37,16 +37,22 @@ class Figures:
     active: int = 0
     recovering: int = 0
     registry_waiting: bool = False
+    tally: Tally = field(default_factory=Tally)
+
+    @property
+    def late(self) -> int:
+        return self.tally.late
 
 
 # Each has the label `stream`. A row is the name, the member of `Figures` or one for each `state` label, and the help.
 _COUNTERS = (
     ("records", "records", "Records read, including those read again after a restart"),
-    ("repartitioned_records", "repartitioned", "Records read back from the repartition topic"),
+    ("repartitioned_records", "repartitioned", "Readings read back from the repartition topic"),
     ("alarms", "alarms", "Change alarms raised"),
     ("silences", "silences", "Notices of a silent device"),
     ("dead_letters", "dead_letters", "Records that could not be used"),
     ("refused_records", "refused", "Dead letters of new keys beyond max_keys"),
+    ("late_readings", "late", "Readings that were not judged, because they came again or after later ones"),
     ("expired_keys", "expired", "Keys forgotten after expire_seconds"),
     ("resets", "resets", "Keys started afresh on request"),
     ("changelog_bytes", "changelog_bytes", "State written to the changelog"),
@@ -99,6 +105,12 @@ class Metrics:
                     for member in [members] if isinstance(members, str) else members:
                         family.add_metric([stream, member][: len(labels)], float(getattr(figures, member)))
                 yield family
+        meaning = "Values of a watched field that were not numbers, and so counted as missing"
+        unreadable = CounterMetricFamily("shiftwatch_unreadable_values", meaning, labels=["stream", "field"])
+        for stream, figures in self.figures.items():
+            for name, count in figures.tally.unreadable.items():
+                unreadable.add_metric([stream, name.encode(errors="backslashreplace").decode()], count)
+        yield unreadable
         yield CounterMetricFamily("shiftwatch_rebalances", "Rebalances, the first joining included", self.rebalances)
         age = self._clock() - self._checkpointed
         yield GaugeMetricFamily("shiftwatch_checkpoint_age_seconds", "Time since the last checkpoint", age)

@@ -8,7 +8,7 @@ from streams.config import StreamConfig
 from streams.pipeline.pipeline import Pipeline
 from tests.broker.cluster import wait_for
 from tests.servers import SchemaRegistry, serving
-from tests.support import readings, records, stepped
+from tests.support import noise, readings, records, shiftwatch, stepped
 
 FIELDS = {"pump": "string", "pressure": "double", "flow": "double"}
 SCHEMA = {"type": "record", "name": "Pump", "fields": [{"name": name, "type": it} for name, it in FIELDS.items()]}
@@ -37,3 +37,28 @@ def test_avro_with_no_kafka_key_waits_out_a_registry_outage(deployment, monkeypa
     assert (alarm["key"], alarm["summary"]) == ("p7", expected.alarm.summary)
     assert alarm["detected"]["offset"] == alarm["detected"]["index"] == expected.alarm.detected.index
     assert [letter.value() for letter in deployment.read(deployment.topic("dead"))] == [b"not Avro"]
+
+
+def test_odd_records_are_counted_or_pointed_out_and_stop_nothing(deployment):
+    rows = [{"id": "ab"[at % 2], "time": 1_700_000_000 + at, "flow": at % 5 or "???"} for at in range(1, 41)]
+    sent = records([*rows, rows[25]], key=None)
+    sent[3].headers = [(b"gr\xf6\xdfe", b"1")]
+    for record in sent:
+        record.partition = 1
+    deployment.produce(sent)
+    worker = deployment.start()
+    wait_for(lambda: deployment.saved_rows() == {b"": 40})
+    assert worker.metrics("late_readings_total", "unreadable_values_total", "dead_letters_total") == [1, 8, 0]
+    assert 'set key = "field:id"' in worker.log()
+    wait_for(lambda: 'set key = "field:id"' in "".join(json.loads(worker.page("/api/fleet"))["problems"]))
+    assert 'set key = "field:id"' in shiftwatch("check", deployment.folder / "a.toml", check=False).stdout
+
+
+def test_wide_keys_in_one_record_do_not_all_come_into_memory(deployment):
+    rows = [{"id": n % 40, "m": row} for n, row in enumerate(noise(80, 1000).round(1).tolist())]
+    deployment.produce(records([rows, rows[:40]]))
+    more = 'key = "field:id"\nfields = "m"\nrepartition = false'
+    worker = deployment.start(more=more, state="cache_megabytes = 20")
+    wait_for(lambda: deployment.saved_rows() == {b"%d" % n: 3 for n in range(40)})
+    deployment.catch_up()
+    assert worker.metric("cache_bytes") <= 20e6

@@ -60,7 +60,7 @@ class Answers:
     def _status(self, stream: str) -> StreamStatus:
         activity, it = self._activity[stream], self._figures[stream]
         rate = activity.rate(time.time())
-        return StreamStatus(rate, it.lag, it.warming, it.watched, it.dead_letters, activity.refusals())
+        return StreamStatus(rate, it.lag, it.warming, it.watched, it.dead_letters, activity.refusals(), activity.hints)
 
     def _state(self, pipeline: Pipeline, key: bytes) -> KeyState:
         rows = pipeline.roster.rows(pipeline.roster.devices[key])

@@ -69,7 +69,7 @@ class Dashboard:
             "workers": sorted(answer.worker for answer in reply.answers),
             "streams": streams,
             "more_changed": self._alarms.forgotten_until > since,
-            "problems": [*_gaps(reply), *filter(None, [self._alarms.problem])],
+            "problems": [*_gaps(reply), *filter(None, [self._alarms.problem]), *_hints(reply)],
         }
 
     async def _open_alarms(self) -> bool:
@@ -105,6 +105,11 @@ def _summed(parts: list[StreamStatus]) -> dict[str, Any]:
     figures = ("rate", "lag", "warming", "watched", "dead_letters")
     sums = {name: sum(getattr(part, name) for part in parts) for name in figures}
     return {**sums, "refusals": merged([refusal for part in parts for refusal in part.refusals])}
+
+
+def _hints(reply: Reply) -> list[str]:
+    streams = (item for answer in reply.answers for item in answer.streams.items())
+    return sorted({f"{name}: {hint}." for name, status in streams for hint in status.hints})
 
 
 def _gaps(reply: Reply) -> list[str]:

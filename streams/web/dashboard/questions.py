@@ -35,6 +35,7 @@ class StreamStatus(msgspec.Struct):
     watched: int
     dead_letters: int
     refusals: list[Refusal]
+    hints: list[str] = []
 
 
 class KeyState(msgspec.Struct):

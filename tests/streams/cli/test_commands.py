@@ -87,3 +87,22 @@ def test_a_json_log_holds_its_last_line_as_json_too():
         "critical",
         "nowhere.toml: No such file or directory",
     )
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["alarms", "--brokers", "ann:hunter2@127.0.0.1:1"],
+        ["alarms", "--brokers", "ann:hunter2"],
+        ["alarms", "--brokers", "127.0.0.1:1", "--topic", "sasl_ssl://ann:hunter2@127.0.0.1:1"],
+        ["alarms", "--brokers", "127.0.0.1:1", "--forward", "http://ann:hunter2/x@127.0.0.1:1"],
+        ["alarms", "--brokers", "127.0.0.1:1", "sasl.password=hunter2"],
+        ["run", "ann:hunter2@127.0.0.1:1", "--log-format", "json"],
+        ["check", "CONFIG"],
+    ],
+)
+def test_a_password_is_not_repeated_wherever_it_was_typed(tmp_path, arguments):
+    (config := tmp_path / "c.toml").write_text('kafka.brokers = "ann:hunter2,x@127.0.0.1:1"\n[[streams]]\ntopic = "t"')
+    done = shiftwatch(*(config if argument == "CONFIG" else argument for argument in arguments), check=False)
+    assert done.returncode == 2
+    assert "hunter2" not in done.stdout + done.stderr

@@ -1,4 +1,4 @@
-"""Whatever the bytes, a translator gives readings or a reason. Raising would stop the worker."""
+"""Whatever the bytes, a reader gives readings or a reason. Raising would stop the worker."""
 
 import json
 
@@ -7,7 +7,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from tests.streams.formats.test_mapping import NESTED
-from tests.streams.formats.test_presets import COLUMNS, CPU, KEY, ROW, struct
+from tests.streams.formats.test_presets import COLUMNS, CPU, KEY, MONGO, OTLP, OTLP_PROTOBUF, ROW, struct
 
 EVENT = {"op": "c", "after": ROW, "source": {"ts_ms": 1}}
 CASES = {
@@ -17,6 +17,12 @@ CASES = {
     "senml": ({"format": "senml"}, [{"bn": "a", "bt": 5, "bv": 1, "n": "x", "v": 1}, {"n": "y", "t": 1, "vb": True}]),
     "connect": ({"envelope": "connect", "time": "seen"}, {"schema": struct(*COLUMNS), "payload": ROW}),
     "debezium": ({"envelope": "debezium"}, {"schema": struct(struct(*COLUMNS) | {"field": "after"}), "payload": EVENT}),
+    "otlp": ({"format": "otlp"}, OTLP),
+    "otlp in Protobuf": ({"format": "otlp"}, OTLP_PROTOBUF),
+    "mongo": ({"key": "field:_id"}, MONGO),
+    "named items": ({"fields": "*"}, {"ts": 17e8, "m": [{"name": "a", "value": 1}, {"name": "b", "value": "ON"}]}),
+    "audio": ({"kind": "audio"}, {"time": 1, "hop_seconds": 1, "features": [[1, 2], [3, 4]]}),
+    "grid": ({"kind": "curve"}, {"values": [1, 2], "grid": [1, 2], "axis": "{}", "label": "a"}),
     "influx": ({"format": "influx"}, b'm,a=b\\ c x=1i,y="s\\"",z=t 17\nn x=2.5'),
     "float32": ({"format": "float32", "kind": "audio", "frame_width": 2}, bytes(16)),
 }
@@ -57,7 +63,7 @@ def test_a_damaged_record_is_read_or_refused(translate, stream, value):
     @example(b"", None)
     def check(payload, key):
         for reading in translate(payload, key, **stream):
-            assert reading  # a device and a row that was JSON, or a reason that is not empty
+            assert reading  # a device and a finite row, or a reason that is not empty
 
     check()
 

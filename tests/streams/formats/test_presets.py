@@ -1,6 +1,13 @@
 import base64
+import json
 
 import pytest
+from google.protobuf.json_format import ParseDict
+from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
+
+from streams.config import StreamConfig
+from streams.formats.reader import Reader
+from tests.support import records
 
 CPU = {"name": "cpu", "tags": {"host": "a", "cpu": "0"}, "fields": {"idle": 90.5}, "timestamp": 1700000000}
 
@@ -94,3 +101,64 @@ def test_debezium(translate):
     assert row["seen"] == ""
     assert translate(event("d", None), KEY, envelope="debezium") == []
     assert "not a Debezium event" in translate({"x": 1}, envelope="debezium")[0]
+
+
+def test_decimals_inside_an_array(translate):
+    schema = struct({"field": "phases", "type": "array", "items": COLUMNS[0]})
+    found = translate({"schema": schema, "payload": {"phases": [ROW["level"], "!"]}}, envelope="connect", fields="*")
+    assert found == [("k", {"phases.0": -12.34, "phases.1": None})]
+
+
+def test_decimals_with_no_schema_are_pointed_out():
+    reader = Reader(StreamConfig(topic="t", envelope="debezium"), "sensor")
+    reader.read(records([{"op": "c", "after": {"temp": text, "state": "IDLE", "x": 1}} for text in ("CDo=", "CBg=")]))
+    (hint,) = reader.hints.found.values()
+    assert hint.startswith("'temp' looks like a decimal")
+    assert "decimal.handling.mode" in hint
+
+
+@pytest.mark.parametrize(("ids", "is_merged"), [("abab", True), ("aaaa", False), ("abcd", False)])
+def test_several_devices_with_no_key_are_pointed_out(ids, is_merged):
+    reader = Reader(StreamConfig(topic="t"), "sensor")
+    reader.read(records([{"id": it, "x": 1} for it in ids], key=None))
+    assert ['set key = "field:id"' in hint for hint in reader.hints.found.values()] == [True] * is_merged
+
+
+MONGO = {"_id": {"$oid": "5f"}, "timestamp": {"$date": 17 * 10**11}, "temp": {"$numberDecimal": "2.5"}}
+
+
+def test_mongodbs_extended_json(translate):
+    event = {"op": "c", "after": json.dumps(MONGO)}
+    assert translate(event, envelope="debezium", key="field:_id") == [("5f", {"temp": 2.5, "time": 1.7e9})]
+
+
+def test_a_list_of_names_and_values_is_matched_by_name(translate):
+    body = {"metrics": [{"name": "temp", "value": 60}, {"name": "amps", "value": 9}]}
+    assert translate(body, fields="metrics.*.value") == [("k", {"metrics.temp.value": 60, "metrics.amps.value": 9})]
+
+
+def resource(host, value):
+    attributes = [
+        {"key": "host.name", "value": {"stringValue": host}},
+        {"key": "process.pid", "value": {"intValue": "7"}},
+    ]
+    point = {"timeUnixNano": str(17 * 10**17), "attributes": [{"key": "core", "value": {"intValue": "0"}}]}
+    metrics = [
+        {"name": "temp", "gauge": {"dataPoints": [point | {"asDouble": value}]}},
+        {
+            "name": "sent",
+            "sum": {"dataPoints": [point | {"asInt": "5"}], "isMonotonic": True, "aggregationTemporality": 2},
+        },
+    ]
+    return {"resource": {"attributes": attributes}, "scopeMetrics": [{"metrics": metrics}]}
+
+
+OTLP = {"resourceMetrics": [resource("a", 0.0), resource("b", 2.5)]}
+OTLP_PROTOBUF = ParseDict(OTLP, MetricsData()).SerializeToString()
+
+
+@pytest.mark.parametrize("value", [OTLP, OTLP_PROTOBUF], ids=["JSON", "Protobuf"])
+def test_each_resource_of_an_otlp_batch_is_a_device(translate, value):
+    assert translate(value, format="otlp") == [
+        (f"host.name={host}", {"temp{core=0}": temp, "time": 1.7e9}) for host, temp in (("a", 0), ("b", 2.5))
+    ]
