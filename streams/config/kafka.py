@@ -18,6 +18,7 @@ class KafkaConfig(Table):
     group: TopicName = "shiftwatch"  # it is part of the changelog topics' names
     start_from: Literal["earliest", "latest"] = "earliest"
     alarm_topic: TopicName = "shiftwatch.alarms"
+    previous_alarm_topic: TopicName | None = None  # while workers that still send there are being replaced
     dead_letter_topic: TopicName = "shiftwatch.dead-letters"
     max_message_bytes: int | None = Field(default=None, ge=32 * 1024)
     security: SecurityConfig = SecurityConfig()

@@ -26,6 +26,16 @@ _OAUTH_OPTIONS = ("scope", "audience", "extensions", "token_ca_file")
 Url = Annotated[str, AfterValidator(names.url)]
 
 
+def verifying_context(ca_file: Path | None) -> ssl.SSLContext:
+    """Verifies the chain and the host name, by the rules of librdkafka and Java.
+
+    Python 3.13 adds checks of RFC 5280's letter, which refuse the certificates of many private authorities.
+    """
+    context = ssl.create_default_context(cafile=ca_file)
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return context
+
+
 class Tls(WithSecrets):
     ca_file: Path | None = None
     cert_file: Path | None = None
@@ -41,10 +51,10 @@ class Tls(WithSecrets):
         return self
 
     def ssl_context(self) -> ssl.SSLContext:
-        """Verifies the chain and the host name. Raises ValueError, naming the setting whose file is wrong."""
+        """Raises ValueError, naming the setting whose file is wrong."""
         setting = "ca_file"
         try:
-            context = ssl.create_default_context(cafile=self.ca_file)
+            context = verifying_context(self.ca_file)
             if self.cert_file:
                 setting = "cert_file, key_file or key_password"
                 context.load_cert_chain(self.cert_file, self.key_file, reveal(self.key_password))

@@ -24,6 +24,8 @@ def client_settings(cluster: Cluster) -> dict[str, Any]:
     return {
         "bootstrap.servers": _address(cluster),
         "client.id": "shiftwatch",
+        "allow.auto.create.topics": False,  # or asking about a topic would make it, with the broker's settings
+        "socket.keepalive.enable": True,  # Azure drops a connection that is idle for 4 minutes, and tells neither end
         "logger": logging.getLogger("librdkafka"),
         **({} if isinstance(cluster, str) else _security_settings(cluster.security)),
     }
@@ -60,10 +62,10 @@ def _security_settings(security: SecurityConfig) -> dict[str, Any]:
     return settings
 
 
-def connect(cluster: Cluster) -> AdminClient:
+def connect(cluster: Cluster, more: dict[str, Any] | None = None) -> AdminClient:
     """Waits for a broker that is not there yet, but not for one that refuses the certificate or the login."""
     errors: list[KafkaError] = []
-    settings: dict[str, Any] = client_settings(cluster) | {"error_cb": errors.append, "log_level": 0}
+    settings: dict[str, Any] = client_settings(cluster) | {"error_cb": errors.append, "log_level": 0} | (more or {})
     admin = AdminClient(settings)
     deadline = time.monotonic() + TIMEOUT_SECONDS
     wait = 0.5

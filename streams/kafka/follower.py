@@ -9,6 +9,7 @@ from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, Consumer, KafkaError, 
 from streams.errors import ClusterError
 from streams.kafka.bookmark import Bookmark
 from streams.kafka.clients import TIMEOUT_SECONDS, Cluster, client_settings, connect, metadata
+from streams.kafka.rights import DeniedError, unreadable
 
 _POLL_SECONDS = 0.2
 _MOST_IN_A_BATCH = 10_000
@@ -22,7 +23,6 @@ def reader(cluster: Cluster, group: str | None = None) -> "closing[Consumer]":
         "group.id": group,
         "enable.auto.commit": False,
         "enable.partition.eof": True,
-        "allow.auto.create.topics": False,
         "auto.offset.reset": "earliest",
         "fetch.wait.max.ms": 100,
         "fetch.queue.backoff.ms": 10,
@@ -41,7 +41,7 @@ def follow(
     assigned: set[int] = set()
     next_look = 0.0
     with reader(cluster, group) as consumer:
-        bookmark = Bookmark(consumer, topic) if group else None
+        bookmark = Bookmark(consumer, topic, group) if group else None
         while not stop():
             if time.monotonic() >= next_look:
                 if new := _partitions(consumer, cluster, topic) - assigned:
@@ -51,10 +51,14 @@ def follow(
                     bookmark.keep()
                 assigned |= new
                 from_start, next_look = True, time.monotonic() + _LOOK_FOR_PARTITIONS_SECONDS
-            if (message := consumer.poll(_POLL_SECONDS)) is not None and not message.error():
+            if (message := consumer.poll(_POLL_SECONDS)) is None:
+                continue
+            if not (problem := message.error()):
                 yield message
                 if bookmark:
                     bookmark.move(message.partition() or 0, (message.offset() or 0) + 1)
+            elif problem.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+                raise DeniedError("Read", "topic", topic)
 
 
 def _partitions(consumer: Consumer, cluster: Cluster, topic: str) -> set[int]:
@@ -63,7 +67,7 @@ def _partitions(consumer: Consumer, cluster: Cluster, topic: str) -> set[int]:
     except ClusterError:  # the client reconnects by itself, and logs the outage
         return set()
     if found.error and found.error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
-        raise ClusterError(f"cannot read {topic}: {found.error.str()}")
+        raise DeniedError("Read", "topic", topic)
     return set(found.partitions)
 
 
@@ -77,7 +81,7 @@ def read_to_end(
                 at: consumer.get_watermark_offsets(TopicPartition(topic, at), TIMEOUT_SECONDS) for at in partitions
             }
         except KafkaException as error:
-            raise ClusterError(f"cannot read {topic}: {error.args[0].str()}") from error
+            raise unreadable(topic, error.args[0]) from error
         ends = {at: end for at, (start, end) in spans.items() if end > start}
         starts = {at: max(spans[at][0], end - last) if last else OFFSET_BEGINNING for at, end in ends.items()}
         consumer.assign([TopicPartition(topic, at, start) for at, start in starts.items()])
@@ -85,7 +89,7 @@ def read_to_end(
             if (message := consumer.poll(TIMEOUT_SECONDS)) is None:
                 raise ClusterError(f"cannot read {topic}: nothing came in {TIMEOUT_SECONDS} s")
             if (problem := message.error()) and problem.code() != KafkaError._PARTITION_EOF:
-                raise ClusterError(f"cannot read {topic}: {problem.str()}")
+                raise unreadable(topic, problem)
             if not problem:
                 yield message
             if problem or (message.offset() or 0) + 1 >= ends.get(message.partition() or 0, 0):

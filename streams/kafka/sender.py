@@ -4,13 +4,14 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from streams.errors import ClusterError
 from streams.kafka.clients import Cluster, client_settings
+from streams.kafka.rights import DeniedError
 
 
 class Sender:
     """Keeps each key's records in order. Nothing is known to have arrived until `finish` returns."""
 
     def __init__(self, cluster: Cluster) -> None:
-        self._failure: KafkaError | None = None
+        self._failure: str | None = None
         self._producer = Producer(
             {
                 **client_settings(cluster),
@@ -30,17 +31,23 @@ class Sender:
             except BufferError:
                 self.check(0.05)
             except KafkaException as error:
-                raise ClusterError(f"a record was refused: {error.args[0].str()}") from error
+                raise ClusterError(f"a record was refused: {_cause(error.args[0], topic)}") from error
 
     def check(self, wait: float = 0) -> None:
         self._producer.poll(wait)
         if self._failure:
-            raise ClusterError(f"a record was not delivered: {self._failure.str()}")
+            raise ClusterError(f"a record was not delivered: {self._failure}")
 
     def finish(self) -> None:
         while self._producer.flush(0.1):
             self.check()
         self.check()
 
-    def _failed(self, error: KafkaError | None, _: Message) -> None:
-        self._failure = self._failure or error
+    def _failed(self, error: KafkaError | None, message: Message) -> None:
+        if error and not self._failure:
+            self._failure = _cause(error, message.topic() or "")
+
+
+def _cause(error: KafkaError, topic: str) -> str:
+    denied = error.code() in (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.CLUSTER_AUTHORIZATION_FAILED)
+    return str(DeniedError("Write", "topic", topic)) if denied else error.str()

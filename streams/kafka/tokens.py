@@ -1,7 +1,6 @@
 """Bearer tokens for SASL OAUTHBEARER: from an OpenID Connect issuer, or signed with AWS credentials for MSK."""
 
 import base64
-import ssl
 import threading
 import time
 from http.client import HTTPException
@@ -12,7 +11,7 @@ from urllib.parse import quote_plus, urlencode
 import msgspec
 
 from streams.config.secrets import reveal
-from streams.config.security import SecurityConfig
+from streams.config.security import SecurityConfig, verifying_context
 from streams.errors import ClusterError, InputError
 from streams.https import post
 
@@ -58,7 +57,7 @@ def _issued(security: SecurityConfig) -> Token:
     request = urlencode({name: value for name, value in form.items() if value}).encode()
     headers = {"Authorization": f"Basic {base64.b64encode(login.encode()).decode()}", "Accept": "application/json"}
     try:
-        context = ssl.create_default_context(cafile=security.token_ca_file)
+        context = verifying_context(security.token_ca_file)
     except OSError as error:
         raise InputError(f"kafka.security: token_ca_file cannot be used: {error.strerror}") from error
     asked = time.time()

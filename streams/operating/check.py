@@ -5,15 +5,12 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from confluent_kafka import KafkaException, TopicPartition
-
 from streams.config import Config, StreamConfig
 from streams.errors import ClusterError
 from streams.formats.registry import open_registry
-from streams.kafka.clients import TIMEOUT_SECONDS, connect, metadata
-from streams.kafka.follower import reader
+from streams.kafka.clients import connect
 from streams.names import counted, listing
-from streams.operating.check_topics import check_topics
+from streams.operating.check_cluster import check_group, check_topics, gather_facts
 from streams.operating.findings import Finding
 from streams.operating.sample import Survey, latest_records, survey
 
@@ -22,17 +19,17 @@ _REASONS_SHOWN = 3
 
 def check(config: Config) -> Iterator[Finding]:
     """Raises ClusterError if Kafka cannot be reached."""
-    kafka, admin = config.kafka, connect(config.kafka)
-    cluster = metadata(admin, kafka)
-    yield Finding("ok", f"{counted(len(cluster.brokers), 'broker')} at {kafka.brokers}, over {kafka.security.protocol}")
+    kafka = config.kafka
+    connect(kafka)  # this client explains a failure best
+    facts = gather_facts(config)
+    yield Finding("ok", f"{counted(facts.brokers, 'broker')} at {kafka.brokers}, over {kafka.security.protocol}")
     yield from _check_folder(config.state.dir)
-    yield from check_topics(config, admin, cluster)
-    present = [stream for stream in config.streams if stream.topic in cluster.topics]
-    if present:
-        yield from _check_group(config, present[0].topic)
+    yield from check_topics(config, facts)
+    yield from check_group(config, facts)
+    present = [stream for stream in config.streams if stream.topic in facts.leaders]
     for stream in present:
         try:
-            for level, text in _check_records(config, stream, list(cluster.topics[stream.topic].partitions)):
+            for level, text in _check_records(config, stream, list(facts.leaders[stream.topic])):
                 yield Finding(level, f"stream {stream.name}: {text}")
         except ClusterError as error:
             yield Finding("fail", f"stream {stream.name}: {error}")
@@ -42,14 +39,6 @@ def _check_folder(folder: Path) -> Iterator[Finding]:
     nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if os.access(path, os.F_OK))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
         yield Finding("warn", f"state.dir: this user, on this machine, cannot write to {folder}")
-
-
-def _check_group(config: Config, topic: str) -> Iterator[Finding]:
-    with reader(config.kafka, config.kafka.group) as consumer:
-        try:
-            consumer.committed([TopicPartition(topic, 0)], TIMEOUT_SECONDS)
-        except KafkaException as error:
-            yield Finding("fail", f"group {config.kafka.group}: {error.args[0].str()}")
 
 
 def _check_records(config: Config, stream: StreamConfig, partitions: list[int]) -> Iterator[Finding]:

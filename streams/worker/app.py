@@ -9,19 +9,26 @@ from faust.types import StreamT
 from streams.config import Config
 from streams.worker.credentials import faust_credentials
 from streams.worker.faust_internals import BatchApp, BatchSchema
+from streams.worker.limits import Limits
+from streams.worker.membership import Identity
 from streams.worker.partition import Batch
-from streams.worker.topics import LARGEST_MESSAGE, consumed_topics
+from streams.worker.topics import consumed_topics, needed_topics
 
 _TOPIC_SETTINGS = {"topic_allow_declare", "topic_partitions", "topic_replication_factor"}
+# Azure drops a connection that is idle for 4 minutes, and tells neither end.
+_IDLE_MS = 180_000
 
 
-def build_app(config: Config, folder: Path) -> BatchApp:
+def build_app(config: Config, folder: Path, limits: Limits) -> BatchApp:
     """Call it inside the event loop that will run the app."""
     tuning = config.faust.model_dump(exclude_none=True, exclude=_TOPIC_SETTINGS)
     tuning.setdefault("broker_heartbeat_interval", min(3, config.faust.broker_session_timeout / 3))
     tuning.setdefault("broker_request_timeout", max(90, config.faust.broker_session_timeout))
+    written = [needed.name for needed in needed_topics(config) if "Write" in needed.rights]
+    tuning["producer_max_batch_size"] = min(config.faust.producer_max_batch_size, *map(limits.batch_bytes, written))
     app = BatchApp(
         config.kafka.group,
+        Identity.of(config.kafka),
         broker=[f"kafka://{address}" for address in config.kafka.brokers.split(",")],
         broker_credentials=faust_credentials(config.kafka.security),
         canonical_url="http://worker",  # a static member that comes back under another host name would fail a check
@@ -30,7 +37,9 @@ def build_app(config: Config, folder: Path) -> BatchApp:
         tabledir=folder.absolute(),
         consumer_auto_offset_reset="none",  # an offset that is out of range is the owner's to explain
         producer_acks=-1,
-        producer_max_request_size=LARGEST_MESSAGE,
+        producer_max_request_size=config.kafka.largest_message,
+        consumer_connections_max_idle_ms=_IDLE_MS,
+        producer_connections_max_idle_ms=_IDLE_MS,
         key_serializer="raw",
         value_serializer="raw",
         stream_recovery_delay=0,

@@ -1,6 +1,7 @@
 """Makes the work done so far safe, in an order that survives a crash at any point."""
 
 import math
+import time
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
@@ -16,7 +17,7 @@ _ROUND_BYTES = 2 * 1024 * 1024
 
 
 class Group(Protocol):
-    async def commit_offsets(self, offsets: dict[TP, int]) -> bool: ...
+    async def commit_offset(self, tp: TP, offset: int, note: str) -> bool: ...
 
 
 async def checkpoint(partition: Partition, group: Group, keys: float, go_on: Callable[[], bool] = lambda: True) -> None:
@@ -47,8 +48,10 @@ async def checkpoint(partition: Partition, group: Group, keys: float, go_on: Cal
             partition.figures.changelog_bytes += sum(len(value or b"") for _, value in entries)
             keys -= len(states)
             more = go_on() and bool(states) and (keys > 0 or roster.has_urgent)
-        if safe != partition.committed and not table.closed and await group.commit_offsets({partition.tp: safe}):
-            partition.committed = safe
+        if table.closed:
+            return
+        if safe == partition.committed or await group.commit_offset(partition.tp, safe, partition.commit_note):
+            partition.committed, partition.checkpointed = safe, time.monotonic()
 
 
 def quotas(partitions: Sequence[Partition], elapsed: float, config: StateConfig) -> list[int]:

@@ -1,4 +1,4 @@
-"""Every use of Faust's and aiokafka's private members. tests/streams/worker fails when one of them moves.
+"""What the worker changes in Faust, through private members. tests/streams/worker fails when one of them moves.
 
 Stock Faust spends over 100 µs on each event, commits offsets whether or not state and output are safe, and recovers
 a table from whatever its changelog holds. Here an event is a partition's whole fetch, and an `Owner` decides where
@@ -7,19 +7,25 @@ to read, what to recover and when to commit.
 
 import asyncio
 import shutil
-from collections.abc import Coroutine, Iterable, Mapping
+import zlib
+from collections.abc import Collection, Coroutine, Iterable, Mapping
 from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 import faust
 import rocksdict
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.consumer.fetcher import PartitionRecords
+from aiokafka.coordinator.protocol import ConsumerProtocol
 from aiokafka.errors import CommitFailedError, IllegalStateError, OffsetOutOfRangeError, UnknownTopicOrPartitionError
 from faust.assignor.partition_assignor import PartitionAssignor
 from faust.stores import rocksdb
 from faust.tables.manager import TableManager
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, AppT, Message
+from msgspec.structs import replace
+
+from streams.worker import aiokafka_patches  # noqa: F401 (importing it applies them)
+from streams.worker.membership import Identity, Member, Plan, attach, attached, find_rivals, owned_by
 
 _T = TypeVar("_T")
 _MEGABYTE = 1024 * 1024
@@ -35,6 +41,11 @@ class Fetched(NamedTuple):
 
     records: list[Any]
     end: int | None
+
+
+class Commit(NamedTuple):
+    offset: int
+    note: str
 
 
 class Owner(Protocol):
@@ -117,14 +128,29 @@ class BatchConsumer(driver.Consumer):
         if self._thread._consumer and self._client._coordinator:
             await self._call(check())
 
-    async def committed(self, tp: TP) -> int | None:
-        offset: int | None = await self._call(self._client.committed(TopicPartition(*tp)))
-        return offset
+    async def rebalance(self) -> None:
+        async def rejoin() -> None:
+            cast(BatchApp, self.app).count_rejoin()
+            self._client._coordinator.request_rejoin()
 
-    async def commit_offsets(self, offsets: Mapping[TP, int]) -> bool:
-        """False when the group says that these partitions are no longer this worker's."""
+        await self._call(rejoin())
+
+    async def refresh_metadata(self) -> None:
+        async def refresh() -> None:
+            self._client._client.force_metadata_update()
+
+        await self._call(refresh())
+
+    async def committed(self, tps: Iterable[TP]) -> dict[TP, Commit]:
+        """Of any of the group's partitions. Leaves out those that have none."""
+        asked = [TopicPartition(*tp) for tp in tps]
+        found = await self._call(self._client._coordinator.fetch_committed_offsets(asked))
+        return {TP(*tp): Commit(offset, note or "") for tp, (offset, note) in found.items() if offset >= 0}
+
+    async def commit_offset(self, tp: TP, offset: int, note: str) -> bool:
+        """False when the group says that the partition is no longer this worker's."""
         try:
-            await self._call(self._client.commit({TopicPartition(*tp): at for tp, at in offsets.items()}))
+            await self._call(self._client.commit({TopicPartition(*tp): (offset, note)}))
         except (CommitFailedError, IllegalStateError, UnknownTopicOrPartitionError):
             return False
         return True
@@ -240,20 +266,57 @@ class _Tables(TableManager):
 
 
 class _Assignor(PartitionAssignor):
+    """Faust's, with what `membership` adds to its messages."""
+
+    app: "BatchApp"
+
+    def metadata(self, topics: set[str]) -> Any:
+        ours = super().metadata(topics)
+        return type(ours)(ours.version, ours.subscription, attach(ours.user_data, self.app.identity))
+
+    def accepts(self, assigned: bytes, topics: Collection[str]) -> bool:
+        """False if it was made for this static member's predecessor and does not suit. The next join rebalances."""
+        assignment = ConsumerProtocol.ASSIGNMENT.decode(assigned)
+        plan = attached(zlib.decompress(assignment.user_data), Plan)
+        stale_refusal = plan and plan.rival and plan.started != self.app.identity.started
+        if stale_refusal or any(tp.topic not in topics for tp in assignment.partitions()):
+            self.app.count_rejoin()
+            return False
+        return True
+
+    def on_assignment(self, assignment: Any) -> None:
+        super().on_assignment(assignment)
+        self.app.plan = attached(zlib.decompress(assignment.user_data), Plan)
+
     def _perform_assignment(self, cluster: Any, member_metadata: Any) -> Any:
-        """Faust's fails if a member still holds a partition that a topic made anew does not have."""
-        for member, metadata in member_metadata.items():
-            told = self._get_client_metadata(metadata)
-            for topic, held in told.assignment.actives.items():
+        told = {name: self._get_client_metadata(metadata) for name, metadata in member_metadata.items()}
+        members = {
+            name: Member(attached(metadata.user_data, Identity), metadata.subscription, told[name].assignment.actives)
+            for name, metadata in member_metadata.items()
+        }
+        rivals = find_rivals(members)
+        for name, metadata in member_metadata.items():
+            # Faust's fails if a member still holds a partition that a topic made anew does not have.
+            for topic, held in told[name].assignment.actives.items():
                 held[:] = set(held) & (cluster.partitions_for_topic(topic) or set())
-            member_metadata[member] = type(metadata)(metadata.version, metadata.subscription, told.dumps())
-        return super()._perform_assignment(cluster, member_metadata)
+            topics = [] if name in rivals else metadata.subscription
+            member_metadata[name] = type(metadata)(metadata.version, topics, told[name].dumps())
+        assignments = super()._perform_assignment(cluster, member_metadata)
+        owned = owned_by(given.assignment for given in assignments.values())
+        for name, given in assignments.items():
+            identity = members[name].identity
+            plan = Plan(identity.started if identity else None, owned, rivals.get(name))
+            told_with_plan = zlib.compress(attach(zlib.decompress(given.user_data), plan))
+            assignments[name] = type(given)(given.version, given.assignment, told_with_plan)
+        return assignments
 
 
 class BatchApp(faust.App):
     owner: Owner
+    plan: Plan | None = None  # of the latest assignment, unless its leader was of release 0.1.0
 
-    def __init__(self, name: str, **settings: Any) -> None:
+    def __init__(self, name: str, identity: Identity, **settings: Any) -> None:
+        self.identity = identity
         super().__init__(name, Table=_Table, TableManager=_Tables, PartitionAssignor=_Assignor, **settings)
 
     def _new_transport(self) -> Any:
@@ -269,6 +332,16 @@ class BatchApp(faust.App):
     def kafka_producer(self) -> Any:
         """aiokafka's own, whose errors say what went wrong."""
         return cast(driver.Producer, self.producer)._ensure_producer()
+
+    def count_rejoin(self) -> None:
+        self.identity = replace(self.identity, rejoins=self.identity.rejoins + 1)
+
+    async def refresh_metadata(self) -> None:
+        """Has the clients ask now, and does not wait. They would go on waiting for a frozen leader's answer."""
+        if self.batch_consumer._thread._consumer:
+            await self.batch_consumer.refresh_metadata()
+        if producer := cast(driver.Producer, self.producer)._producer:
+            producer.client.force_metadata_update()
 
     def store_of(self, table: str) -> PartitionStore:
         return cast(PartitionStore, cast(_Table, self.tables[table]).data)

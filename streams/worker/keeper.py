@@ -1,22 +1,22 @@
-"""The work that goes by the clock: surveying the partitions, tending idle keys, and checkpoints."""
+"""The work that goes by the clock: surveying the cluster, tending idle keys, and checkpoints."""
 
 import asyncio
-import gc
 import logging
 import time
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Callable, Coroutine, Hashable
+from functools import partial
+from typing import Any
 
 from aiokafka.errors import KafkaError
-from faust.types import TP
 
 from streams.config import StreamConfig
-from streams.errors import ClusterError
 from streams.worker.checkpoint import quotas
 from streams.worker.context import Context
 from streams.worker.owner import PartitionOwner
 from streams.worker.partition import Partition
-from streams.worker.table import LostError
+from streams.worker.refusals import explained
+from streams.worker.survey import Survey
 from streams.worker.watchdog import fatal
 
 log = logging.getLogger(__name__)
@@ -27,136 +27,112 @@ _SPLIT_SECONDS = 86_400
 
 
 class Keeper:
+    """Each partition's work is a task of its own, so a broker that does not answer holds up only its partitions."""
+
     def __init__(self, context: Context, owner: PartitionOwner) -> None:
         self._context, self._owner, self._state = context, owner, context.config.state
         self._interval = min(_SURVEY_SECONDS, self._state.checkpoint_seconds, self._state.stuck_seconds / 10)
-        self._checkpointed = time.monotonic()
-        self._checkpointing: asyncio.Task[None] | None = None
-        self._tending: asyncio.Task[None] | None = None
-        self._surveyed: dict[Partition, int] = {}
+        self._survey, self._checkpointed = Survey(context, owner), time.monotonic()
+        self._tasks: dict[Hashable, asyncio.Task[None]] = {}
 
     async def run(self) -> None:
         """Nothing awaited here can take long, so the watchdog always learns of an outage."""
         watchdog = self._context.watchdog
-        with fatal("surveying the partitions"):
+        try:
             while True:
                 watchdog.beat("the event loop")
                 await asyncio.sleep(self._interval)
-                if self._context.app.batch_consumer.settled:
-                    watchdog.done("joining the group")
-                else:
-                    watchdog.begin("joining the group")
+                with fatal("surveying the cluster"):
                     await self._check_group()
-                if await self._survey():
-                    if not self._tending or self._tending.done():
-                        self._tending = asyncio.create_task(self._tend())
-                    due = time.monotonic() - self._checkpointed >= self._state.checkpoint_seconds - self._interval / 2
-                    if due and (not self._checkpointing or self._checkpointing.done()):
-                        self._checkpointing = asyncio.create_task(self._checkpoint())
-                self._tally()
+                    await self._survey.look_at_topics()
+                    self._owner.follow_assignment()
+                    self._start("measuring", self._measure)
+                    if time.monotonic() - self._checkpointed >= self._state.checkpoint_seconds - self._interval / 2:
+                        self._start_checkpoints()
+        finally:
+            if measuring := self._tasks.get("measuring"):
+                measuring.cancel()
+
+    def _start(self, name: Hashable, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """Unless the last task of that name is still running."""
+        if name not in self._tasks:
+            self._tasks[name] = asyncio.create_task(work())
+            self._tasks[name].add_done_callback(lambda _: self._tasks.pop(name))
 
     async def _check_group(self) -> None:
-        with fatal(f"joining group {self._context.config.kafka.group}"):
+        context = self._context
+        if context.app.batch_consumer.settled:
+            return context.watchdog.done("joining the group")
+        context.watchdog.begin("joining the group")
+        with fatal(f"joining group {context.config.kafka.group}"):
             try:
-                await self._context.app.batch_consumer.check_group()
+                return await context.app.batch_consumer.check_group()
             except KafkaError as error:
-                raise ClusterError(repr(error)) from error
+                raise explained(error, context.config.kafka.group) from error
 
-    async def _survey(self) -> bool:
-        """Returns whether Kafka answered."""
-        context, owner = self._context, self._owner
-        try:
-            ids = await context.topic_ids(owner.streams)
-        except ClusterError as error:
-            context.watchdog.excuse()
-            if context.metrics.may_warn("", "outage"):
-                log.warning("%s; the worker waits, and loses nothing", error)
-            return False
-        owner.follow_assignment()
-        present = []
-        for partition in owner.active:
-            if (topic_id := ids.get(partition.tp.topic)) and partition.marks.topic_id not in (None, topic_id):
-                # What it has applied since the last survey may be from the middle of the new topic.
-                if self._surveyed.get(partition) == partition.applied:
-                    await asyncio.wait([asyncio.create_task(owner.save(partition))], timeout=_SURVEY_SECONDS)
-                owner.drop(partition)
-            elif partition.tp.topic in ids:
-                present.append(partition)
-        context.watchdog.begin("asking where the partitions end")
-        with suppress(KafkaError, TimeoutError, LostError):
-            await self._find_ends(present)
-            context.watchdog.done("asking where the partitions end")
-        for partition in owner.held.values():
-            moved = self._surveyed.get(partition) != partition.applied
-            if moved or not partition.lag or partition not in present or partition.figures.registry_waiting:
-                context.watchdog.beat(f"reading {partition}")
-        dropped = bool(self._surveyed.keys() - owner.held.values())
-        self._surveyed = {partition: partition.applied for partition in owner.held.values()}
-        if dropped:  # an exception's traceback can hold its gigabytes in a cycle
-            gc.collect()
-        return True
+    async def _measure(self) -> None:
+        with fatal("surveying the partitions"):
+            await self._survey.measure_lag()
+            for partition in self._owner.partitions:
+                self._start(("tending", partition), partial(self._tend, partition))
+            self._tally()
 
-    async def _find_ends(self, partitions: list[Partition]) -> None:
-        if not partitions:  # the client may not even have started
-            return
-        moment, wanted = time.time(), [tp for p in partitions for tp in (p.tp, p.ledger.changelog)]
-        async with asyncio.timeout(_SURVEY_SECONDS):
-            ends = await self._context.app.batch_consumer.bounds(wanted, ends=True)
-        for partition in partitions:
-            partition.note_end(moment, ends[partition.tp])
-            # A stranger's entry must be written over before compaction, even if no key has changed.
-            if partition.active and not partition.saving.locked():
-                with self._owner.guard(partition, "surveying"):
-                    if ends[TP(*partition.ledger.changelog)] > partition.ledger.table.reach.offset:
-                        raise LostError
-
-    async def _tend(self) -> None:
+    async def _tend(self, partition: Partition) -> None:
         """Keys are judged idle as of the last time that all records were applied, so lag makes none look silent."""
-        for partition in self._owner.partitions:
-            pipeline, outbox, figures = partition.pipeline, partition.outbox, partition.figures
-            with self._owner.guard(partition, "tending idle keys"):
-                async with partition.applying:
-                    if not partition.active:
-                        continue
-                    self._owner.applier.apply_resets(partition)
-                    for key, notice in pipeline.silences(partition.caught_up, partition.applied):
-                        outbox.add_notice(key, notice)
-                        figures.silences += 1
-                    moment = partition.caught_up - pipeline.stream.expire_seconds
-                    figures.expired += pipeline.roster.expire(moment, partition.committed)
-                await outbox.send()
-                if partition.marks != partition.saved_marks:
-                    await self._owner.save(partition, 0)
+        pipeline, figures = partition.pipeline, partition.figures
+        with self._owner.guard(partition, "tending idle keys"):
+            async with partition.applying:
+                if not partition.active:
+                    return
+                self._owner.applier.apply_resets(partition)
+                for key, notice in pipeline.silences(partition.caught_up, partition.applied):
+                    partition.outbox.add_notice(key, notice)
+                    figures.silences += 1
+                moment = partition.caught_up - pipeline.stream.expire_seconds
+                figures.expired += pipeline.roster.expire(moment, partition.committed)
+            await partition.outbox.send()
+            if partition.marks != partition.saved_marks:
+                await self._owner.save(partition, 0)
 
-    async def _checkpoint(self) -> None:
-        now, watchdog, partitions = time.monotonic(), self._context.watchdog, self._owner.active
+    def _start_checkpoints(self) -> None:
+        now, partitions = time.monotonic(), self._owner.active
         elapsed, self._checkpointed = now - self._checkpointed, now
         for partition, keys in zip(partitions, quotas(partitions, elapsed, self._state), strict=True):
-
-            def go_on(partition: Partition = partition) -> bool:
-                watchdog.beat("saving a checkpoint")
-                return partition.active
-
-            if go_on():
-                await self._owner.save(partition, keys, go_on)
-        watchdog.done("saving a checkpoint")
-        self._context.metrics.checkpointed()
+            self._start(("saving", partition), partial(self._checkpoint, partition, keys))
         for stream in self._context.config.streams:
             self._look_for_splits(stream)
 
+    async def _checkpoint(self, partition: Partition, keys: int) -> None:
+        watchdog, activity = self._context.watchdog, f"saving a checkpoint of {partition}"
+
+        def go_on() -> bool:
+            watchdog.beat(activity)
+            return partition.active
+
+        if go_on():
+            await self._owner.save(partition, keys, go_on)
+        watchdog.done(activity)
+
     def _tally(self) -> None:
-        owner = self._owner
-        self._context.metrics.rebalances = self._context.app.rebalancing_count
-        for name, figures in self._context.metrics.figures.items():
+        context, owner = self._context, self._owner
+        settled, metrics = context.app.batch_consumer.settled, context.metrics
+        metrics.rebalances = context.app.rebalancing_count
+        if settled:
+            metrics.checkpointed = min((p.checkpointed for p in owner.held.values()), default=time.monotonic())
+        for name, figures in metrics.figures.items():
             held = [partition for partition in owner.held.values() if partition.figures is figures]
             rosters = [partition.pipeline.roster for partition in held]
-            figures.lag = sum(partition.lag for partition in held)
             figures.uncommitted = sum(partition.applied - partition.committed for partition in held)
             figures.warming = sum(roster.count_warming() for roster in rosters)
             figures.watched = sum(len(roster.devices) for roster in rosters) - figures.warming
             figures.cache_bytes = sum(roster.cache_bytes for roster in rosters)
             figures.active = sum(partition.active for partition in held)
             figures.recovering = sum(owner.streams[tp.topic].name == name for tp in owner.taking)
+            figures.unowned = sum(owner.streams[topic].name == name for topic, _ in context.unowned)
+            lags = [partition.lag for partition in held if partition.lag is not None]
+            missing = any(owner.streams[topic].name == name for topic in context.missing_sources)
+            known = settled and len(lags) == len(held) and not (figures.recovering or figures.unowned or missing)
+            figures.lag = sum(lags) if known else None
 
     def _look_for_splits(self, stream: StreamConfig) -> None:
         rosters = [p.pipeline.roster for p in self._owner.partitions if p.pipeline.stream is stream]

@@ -1,6 +1,7 @@
 """The catalogue of the worker's Prometheus metrics. None has a label for the device."""
 
 import logging
+import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -28,7 +29,7 @@ class Figures:
     expired: int = 0
     resets: int = 0
     changelog_bytes: int = 0
-    lag: int = 0
+    lag: int | None = None  # unknown while any partition is not read, or its leader does not say where it ends
     uncommitted: int = 0
     warming: int = 0
     watched: int = 0
@@ -36,6 +37,7 @@ class Figures:
     cache_bytes: int = 0
     active: int = 0
     recovering: int = 0
+    unowned: int = 0
     registry_waiting: bool = False
     tally: Tally = field(default_factory=Tally)
 
@@ -58,12 +60,13 @@ _COUNTERS = (
     ("changelog_bytes", "changelog_bytes", "State written to the changelog"),
 )
 _GAUGES: tuple[tuple[str, str | tuple[str, ...], str], ...] = (
-    ("lag_records", "lag", "Records not yet judged"),
+    ("lag_records", "lag", "Records not yet judged, or NaN while that is unknown"),
     ("uncommitted_records", "uncommitted", "Records judged that a crash would read again"),
     ("keys", ("warming", "watched"), "Keys that are still learning, and keys that can alarm"),
     ("split_keys", "split", "Keys heard on more than one of this worker's partitions in the last day"),
     ("cache_bytes", "cache_bytes", "Detector state in memory"),
     ("partitions", ("active", "recovering"), "Partitions assigned to this worker"),
+    ("unowned_partitions", "unowned", "Partitions that no worker of the group was given"),
     ("registry_waiting", "registry_waiting", "1 while records wait for the schema registry"),
 )
 
@@ -71,7 +74,7 @@ _GAUGES: tuple[tuple[str, str | tuple[str, ...], str], ...] = (
 class Metrics:
     def __init__(self, streams: list[str], clock: Callable[[], float] = time.monotonic) -> None:
         self.figures = {stream: Figures() for stream in streams}
-        self._clock, self._checkpointed, self.rebalances = clock, clock(), 0
+        self._clock, self.checkpointed, self.rebalances = clock, clock(), 0
         self._next_warning: dict[tuple[str, str], float] = {}
         self.registry = CollectorRegistry()
         self.registry.register(self)
@@ -93,9 +96,6 @@ class Metrics:
         self._next_warning[stream, matter] = self._clock() + _SECONDS_BETWEEN_WARNINGS
         return True
 
-    def checkpointed(self) -> None:
-        self._checkpointed = self._clock()
-
     def collect(self) -> Iterator[Metric]:
         for kind, rows in ((CounterMetricFamily, _COUNTERS), (GaugeMetricFamily, _GAUGES)):
             for name, members, meaning in rows:
@@ -103,7 +103,8 @@ class Metrics:
                 family = kind(f"shiftwatch_{name}", meaning, labels=labels)
                 for stream, figures in self.figures.items():
                     for member in [members] if isinstance(members, str) else members:
-                        family.add_metric([stream, member][: len(labels)], float(getattr(figures, member)))
+                        value = getattr(figures, member)
+                        family.add_metric([stream, member][: len(labels)], math.nan if value is None else float(value))
                 yield family
         meaning = "Values of a watched field that were not numbers, and so counted as missing"
         unreadable = CounterMetricFamily("shiftwatch_unreadable_values", meaning, labels=["stream", "field"])
@@ -112,5 +113,7 @@ class Metrics:
                 unreadable.add_metric([stream, name.encode(errors="backslashreplace").decode()], count)
         yield unreadable
         yield CounterMetricFamily("shiftwatch_rebalances", "Rebalances, the first joining included", self.rebalances)
-        age = self._clock() - self._checkpointed
-        yield GaugeMetricFamily("shiftwatch_checkpoint_age_seconds", "Time since the last checkpoint", age)
+        age = self._clock() - self.checkpointed
+        yield GaugeMetricFamily(
+            "shiftwatch_checkpoint_age_seconds", "Time since every partition last had a checkpoint", age
+        )

@@ -45,6 +45,10 @@ class Outbox:
         self._unacknowledged: deque[tuple[_Item, asyncio.Future[Any]]] = deque()
         self._turn = asyncio.Lock()
 
+    @property
+    def has_unsent(self) -> bool:
+        return bool(self._unsent)
+
     def add(self, outcome: Outcome, pipeline: Pipeline) -> None:
         for raised in outcome.alarms:
             self.add_notice(raised.key, raised.alarm)

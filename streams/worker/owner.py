@@ -4,10 +4,17 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import Any
 
-from aiokafka.errors import KafkaError, KafkaTimeoutError
+from aiokafka.errors import (
+    ConsumerStoppedError,
+    GroupAuthorizationFailedError,
+    KafkaError,
+    KafkaTimeoutError,
+    TopicAuthorizationFailedError,
+)
 from faust.types import TP
 
 from streams.errors import ClusterError, RegistryUnavailableError
@@ -15,9 +22,10 @@ from streams.worker.applier import Applier
 from streams.worker.checkpoint import checkpoint
 from streams.worker.context import Context
 from streams.worker.partition import Batch, Partition, describe
-from streams.worker.recovery import Setback, reclaim, recover
+from streams.worker.recovery import Setback, Turn, reclaim, recover
+from streams.worker.refusals import explained
 from streams.worker.table import DamagedTableError, LostError, ShrunkError, TablePartition
-from streams.worker.topics import consumed_topics
+from streams.worker.topics import changelog_of, consumed_topics
 from streams.worker.watchdog import fatal
 
 log = logging.getLogger(__name__)
@@ -28,7 +36,9 @@ _RETRY_SECONDS = 1
 # A worker that keeps up lets records gather for this long, since few at a time cost far more each.
 _GATHERING_SECONDS = 0.04
 _LONGEST_WAY_GIVEN = 0.5
-_RECOVERIES_AT_ONCE = 4
+# Partitions share their agent, so one that Kafka keeps waiting this long is set aside, and the others go on.
+_PATIENCE_SECONDS = 1
+_RESTORES_AT_ONCE = 4
 # A table that fails again so soon after it was rebuilt is on a bad or full disk.
 _SECONDS_BETWEEN_REBUILDS = 600
 # A full cache is cut to this share of its limit, so that it is not full again with the next key.
@@ -43,7 +53,7 @@ class PartitionOwner:
         self.taking: dict[TP, asyncio.Task[None]] = {}
         self._setbacks: dict[TP, Setback] = {}
         self._rebuilt: dict[TP, float] = {}
-        self._recoveries, self._trimming = asyncio.Semaphore(_RECOVERIES_AT_ONCE), asyncio.Lock()
+        self._restores, self._trimming = asyncio.Semaphore(_RESTORES_AT_ONCE), asyncio.Lock()
         self._next_fetch, self._stopping = 0.0, False
 
     @property
@@ -66,8 +76,14 @@ class PartitionOwner:
         await asyncio.sleep(self._next_fetch - time.monotonic())
         began, consumer = time.monotonic(), self._context.app.batch_consumer
         self.follow_assignment()
-        asked = {p.tp: (p, p.rewinds, p.fetched) for p in self.active if p.paused_until <= began}
-        batches, fetched = {}, await consumer.read({tp: start for tp, (_, _, start) in asked.items()})
+        asked = {p.tp: (p, p.rewinds, p.fetched) for p in self.active if p.paused_until <= began and not p.waiting}
+        with fatal("reading records"):
+            try:
+                batches, fetched = {}, await consumer.read({tp: start for tp, (_, _, start) in asked.items()})
+            except (TopicAuthorizationFailedError, GroupAuthorizationFailedError) as error:
+                raise explained(error, self._context.config.kafka.group) from error
+            except ConsumerStoppedError:
+                return {}
         for tp, (records, end) in fetched.items():
             partition, rewinds, start = asked[tp]
             if rewinds == partition.rewinds:
@@ -92,30 +108,14 @@ class PartitionOwner:
             task.add_done_callback(lambda _, tp=tp: self.taking.pop(tp))  # type: ignore[misc]
 
     async def apply(self, batch: Batch) -> None:
-        partition, records, at = batch.partition, batch.records, batch.start
+        partition = batch.partition
         with self.guard(partition, "applying records"):
-            while partition.active and batch.rewinds == partition.rewinds:
-                if at != partition.applied:
-                    return partition.rewind()
-                if batch.end is None:
-                    return await self._out_of_range(partition)
-                stream = partition.pipeline.stream
-                room = stream.max_keys - sum(len(p.pipeline) for p in self.held.values() if p.pipeline.stream is stream)
-                began = time.monotonic()
-                async with partition.applying:
-                    try:
-                        records = records[await self.applier.apply_slice(partition, records, batch.end, room) :]
-                    except RegistryUnavailableError as error:
-                        return self._await_registry(partition, error)
-                    at = partition.applied
-                if partition.tp.topic == stream.topic:
-                    partition.figures.registry_waiting = False
-                await partition.outbox.send()
-                await self._trim_cache()
-                await self._give_way(time.monotonic() - began)
-                if not records:
-                    return None
-        return None
+            if partition.waiting:
+                partition.rewind()
+            elif partition.routes or batch.end is None:  # all of this work is waiting for Kafka
+                await self._unless_held_up(partition, self._apply(batch))
+            else:
+                await self._apply(batch)
 
     async def save(self, partition: Partition, keys: float = math.inf, go_on: Callable[[], bool] | None = None) -> None:
         with self.guard(partition, "saving a checkpoint"):
@@ -163,6 +163,47 @@ class PartitionOwner:
             except DamagedTableError as error:
                 self._erase(partition.tp, partition.ledger.table, error)
                 self.drop(partition)
+            except KafkaError as error:
+                raise explained(error, self._context.config.kafka.group, partition.tp.topic) from error
+
+    async def _apply(self, batch: Batch) -> None:
+        partition, records, at = batch.partition, batch.records, batch.start
+        while partition.active and batch.rewinds == partition.rewinds:
+            if at != partition.applied:
+                return partition.rewind()
+            if batch.end is None:
+                return await self._out_of_range(partition)
+            stream = partition.pipeline.stream
+            room = stream.max_keys - sum(len(p.pipeline) for p in self.held.values() if p.pipeline.stream is stream)
+            began = time.monotonic()
+            async with partition.applying:
+                try:
+                    records = records[await self.applier.apply_slice(partition, records, batch.end, room) :]
+                except RegistryUnavailableError as error:
+                    return self._await_registry(partition, error)
+                at = partition.applied
+            if partition.tp.topic == stream.topic:
+                partition.figures.registry_waiting = False
+            if partition.outbox.has_unsent:
+                await self._unless_held_up(partition, partition.outbox.send())
+            await self._trim_cache()
+            await self._give_way(time.monotonic() - began)
+            if not records:
+                break
+        return None
+
+    async def _unless_held_up(self, partition: Partition, work: Coroutine[Any, Any, None]) -> None:
+        """Returns when the work is done, or leaves it to go on and stops reading the partition until then."""
+
+        async def guarded() -> None:
+            with self.guard(partition, "applying records"):
+                await work
+
+        _, pending = await asyncio.wait([task := asyncio.create_task(guarded())], timeout=_PATIENCE_SECONDS)
+        if pending:
+            partition.waiting.add(task)
+            task.add_done_callback(partition.waiting.discard)
+            partition.rewind()
 
     async def _take_up(self, tp: TP) -> None:
         activity, watchdog = f"recovering {describe(tp)}", self._context.watchdog
@@ -175,20 +216,28 @@ class PartitionOwner:
                         kept.rewind()
                         kept.active = True
                 while tp not in self.held:
-                    async with self._recoveries:
-                        watchdog.begin(activity)
-                        await self._recover(tp, lambda: watchdog.beat(activity))
+                    watchdog.begin(activity)
+                    await self._recover(tp, self._turn_to_restore(activity))
                     if tp not in self.held:
                         await asyncio.sleep(_RETRY_SECONDS)
         finally:
             watchdog.done(activity)
 
-    async def _recover(self, tp: TP, progress: Callable[[], None]) -> None:
-        began, table = time.monotonic(), TablePartition(self._context.app.store_of(tp.topic), tp.partition)
+    @asynccontextmanager
+    async def _turn_to_restore(self, activity: str) -> AsyncIterator[Callable[[], None]]:
+        """Gives the function that reports progress. Waiting for the turn is not being stuck."""
+        watchdog = self._context.watchdog
+        watchdog.done(activity)
+        async with self._restores:
+            watchdog.beat(activity)
+            yield lambda: watchdog.beat(activity)
+
+    async def _recover(self, tp: TP, turn: Turn) -> None:
+        context, began = self._context, time.monotonic()
+        largest = context.limits.value_bytes(changelog_of(context.config, tp.topic))
+        table = TablePartition(context.app.store_of(tp.topic), tp.partition, largest)
         try:
-            partition = self.held[tp] = await recover(
-                self._context, tp, table, self._setbacks.get(tp, Setback()), progress
-            )
+            partition = self.held[tp] = await recover(context, tp, table, self._setbacks.get(tp, Setback()), turn)
             self._setbacks.pop(tp, None)
             keys, seconds = len(partition.pipeline), time.monotonic() - began
             log.info("took up %s at offset %d, with %d keys, in %.1f s", partition, partition.applied, keys, seconds)
@@ -200,7 +249,7 @@ class PartitionOwner:
             log.debug("could not take up %s yet", describe(tp))
         except KafkaError as error:
             if not (error.retriable or isinstance(error, KafkaTimeoutError)):
-                raise ClusterError(str(error)) from error
+                raise explained(error, self._context.config.kafka.group, tp.topic) from error
         finally:
             if tp not in self.held:
                 table.close()
@@ -255,10 +304,15 @@ class PartitionOwner:
                 return
             if self._context.metrics.may_warn("", "cache"):
                 log.warning("the keys do not fit state.cache_megabytes, so the least recent are read from disk")
-            for partition in self.partitions:
-                roster = partition.pipeline.roster
-                chosen = roster.least_recent(roster.cache_bytes * (1 - _TRIMMED * limit / total))
-                roster.urgent.update(device.key for device in chosen)
-                await self.save(partition, 0)
-                async with partition.saving, partition.applying:
-                    roster.evict(chosen)
+            share, free = 1 - _TRIMMED * limit / total, [p for p in self.partitions if not p.waiting]
+            await asyncio.gather(
+                *(self._unless_held_up(partition, self._evict(partition, share)) for partition in free)
+            )
+
+    async def _evict(self, partition: Partition, share: float) -> None:
+        roster = partition.pipeline.roster
+        chosen = roster.least_recent(roster.cache_bytes * share)
+        roster.urgent.update(device.key for device in chosen)
+        await self.save(partition, 0)
+        async with partition.saving, partition.applying:
+            roster.evict(chosen)

@@ -1,7 +1,7 @@
 """A partition of a source or repartition topic, while this worker holds it."""
 
 import asyncio
-from collections import deque
+import time
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,8 +12,7 @@ from streams.worker.changelog import Marks
 from streams.worker.ledger import Ledger
 from streams.worker.metrics import Figures
 from streams.worker.outbox import Outbox
-
-_MOST_ENDS = 100
+from streams.worker.watermark import Watermark
 
 
 @dataclass(eq=False)
@@ -27,6 +26,7 @@ class Partition:
     figures: Figures
     marks: Marks
     committed: int
+    commit_note: str = ""
     began: int = field(init=False)
     applied: int = field(init=False)
     fetched: int = field(init=False)
@@ -36,9 +36,10 @@ class Partition:
     slice_end: int = 0  # where the records end that are being applied
     paused_until: float = 0
     resets_read: int = 0
-    # Ends not yet reached, with the times they were seen; and the latest time whose records have all been applied.
-    ends: deque[tuple[float, int]] = field(default_factory=deque)
-    caught_up: float = 0
+    end: int | None = None  # as of the last survey, if its leader answered
+    progress: Watermark = field(default_factory=Watermark)
+    checkpointed: float = field(default_factory=time.monotonic)
+    waiting: set[asyncio.Task[None]] = field(default_factory=set)  # work that Kafka holds up; nothing is read meanwhile
     # No state may be taken while records are applied, and saves go one at a time. Take `saving` first.
     applying: asyncio.Lock = field(default_factory=asyncio.Lock)
     saving: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -56,20 +57,18 @@ class Partition:
         return self.pipeline.stream.is_repartitioned and self.tp.topic == self.pipeline.stream.topic
 
     @property
-    def lag(self) -> int:
-        return max(0, self.ends[-1][1] - self.applied) if self.ends else 0
+    def lag(self) -> int | None:
+        return None if self.end is None else max(0, self.end - self.applied)
+
+    @property
+    def caught_up(self) -> float:
+        """The latest time whose records have all been applied."""
+        return self.progress.moment
 
     def rewind(self) -> None:
         """Disowns the batches that are on their way."""
         self.fetched = self.applied
         self.rewinds += 1
-
-    def note_end(self, moment: float, end: int) -> None:
-        if len(self.ends) == _MOST_ENDS:
-            self.ends.pop()
-        self.ends.append((moment, end))
-        while self.ends and self.applied >= self.ends[0][1]:
-            self.caught_up, _ = self.ends.popleft()
 
 
 def describe(tp: TP) -> str:

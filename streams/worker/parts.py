@@ -29,15 +29,15 @@ def is_head(entry_key: bytes) -> bool:
     return entry_key.startswith(_head_key(b""))
 
 
-def split(key: bytes, state: bytes | None, old_head: bytes | None) -> Entries:
+def split(key: bytes, state: bytes | None, old_head: bytes | None, size: int = PART_BYTES) -> Entries:
     """The entries to write, in order. The start of the old head is enough."""
     old_side, old_count = HEAD.unpack_from(old_head) if old_head else (1, 0)
     spent: Entries = [(_part_key(key, old_side, number), None) for number in range(old_count)]
     if state is None:
         return [(_head_key(key), None), *spent]
-    side, starts = 1 - old_side, range(PART_BYTES, len(state), PART_BYTES)
-    rest: Entries = [(_part_key(key, side, number), state[at : at + PART_BYTES]) for number, at in enumerate(starts)]
-    return [*rest, (_head_key(key), HEAD.pack(side, len(rest)) + state[:PART_BYTES]), *spent]
+    side, starts = 1 - old_side, range(size, len(state), size)
+    rest: Entries = [(_part_key(key, side, number), state[at : at + size]) for number, at in enumerate(starts)]
+    return [*rest, (_head_key(key), HEAD.pack(side, len(rest)) + state[:size]), *spent]
 
 
 def join(key: bytes, get: Get) -> bytes | None:

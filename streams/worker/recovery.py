@@ -2,8 +2,11 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -11,6 +14,7 @@ from faust.types import TP
 from msgspec.structs import replace
 
 from streams.errors import ClusterError
+from streams.pipeline.device import decode_summary
 from streams.pipeline.pipeline import Pipeline
 from streams.worker.changelog import MARKS, Marks
 from streams.worker.context import Context
@@ -19,9 +23,16 @@ from streams.worker.ledger import Ledger
 from streams.worker.outbox import Outbox
 from streams.worker.partition import Partition, describe
 from streams.worker.table import LostError, TablePartition
-from streams.worker.topics import changelog_of, consumed_topics, prepare_topics
+from streams.worker.topics import changelog_of, consumed_topics, keyed_topic, prepare_topics
 
 log = logging.getLogger(__name__)
+
+# A source partition's commits say when it was last taken up to be watched as it is, without repartitioning.
+_WATCHED_AT = "watched at "
+_FORGOTTEN_TOGETHER = 1000
+
+# Only a few tables are restored at once. Entering gives the function that reports progress.
+Turn = AbstractAsyncContextManager[Callable[[], None]]
 
 
 class Setback(NamedTuple):
@@ -35,28 +46,30 @@ async def reclaim(context: Context, partition: Partition) -> None:
     """After a rebalance, memory is still good if nobody has claimed the partition meanwhile. Raises LostError if so."""
     async with partition.saving:
         # A refusal means that another rebalance is coming, which cancels this.
-        while not await context.app.batch_consumer.commit_offsets({partition.tp: partition.committed}):
+        while not await context.app.batch_consumer.commit_offset(
+            partition.tp, partition.committed, partition.commit_note
+        ):
             await asyncio.sleep(1)
         await partition.ledger.claim_again()
 
 
-async def recover(
-    context: Context, tp: TP, table: TablePartition, setback: Setback, progress: Callable[[], None]
-) -> Partition:
+async def recover(context: Context, tp: TP, table: TablePartition, setback: Setback, turn: Turn) -> Partition:
     """Raises LostError if it should be tried again."""
     config, group = context.config, context.app.batch_consumer
     stream, changelog = consumed_topics(config)[tp.topic], changelog_of(config, tp.topic)
     try:
-        ids = await context.topic_ids([tp.topic, changelog])
+        ids = {name: topic.id for name, topic in (await context.view.topics([tp.topic, changelog])).items()}
     except ClusterError:
         raise LostError from None
     if tp.topic not in ids:
         raise LostError
     await _have_changelog(context, changelog, tp.partition, changelog in ids)
+    if not context.partition_counts[keyed_topic(config, stream)]:  # the source is new, and not yet surveyed
+        raise LostError
 
     # The group takes a commit only from a member. A worker that has just thawed must not depose the real owner.
-    committed = await group.committed(tp)
-    if committed is not None and not await group.commit_offsets({tp: committed}):
+    commit = (await group.committed([tp])).get(tp)
+    if commit and not await group.commit_offset(tp, *commit):
         raise LostError
 
     ledger = Ledger(context.app.kafka_producer, changelog, tp.partition, table)
@@ -65,25 +78,57 @@ async def recover(
         log.warning("%s was made anew, so the keys of %s start from what it now holds", changelog, describe(tp))
         table.erase()
     client = {"bootstrap_servers": config.kafka.brokers.split(","), **aiokafka_settings(config.kafka.security)}
-    await ledger.catch_up(claim, ids.get(changelog), client, progress)
+    async with turn as progress:
+        await ledger.catch_up(claim, ids.get(changelog), client, progress)
 
     saved = msgspec.msgpack.decode(data, type=Marks) if (data := table.get(MARKS)) else None
     marks, start = await _find_start(context, tp, saved, ids[tp.topic], setback.beyond_end)
     if setback.read_from is not None:
         start = min(start, max(setback.read_from, (await group.bounds([tp], ends=False))[tp]))
     # Committed at once, so that "latest" means the same place after a crash.
-    if not await group.commit_offsets({tp: start}):
+    note = f"{_WATCHED_AT}{time.time()}" if not stream.is_repartitioned else commit.note if commit else ""
+    if not await group.commit_offset(tp, start, note):
         raise LostError
     if marks != saved:
         await ledger.write([(MARKS, msgspec.msgpack.encode(marks))])
+    if stream.is_repartitioned and (moment := await _stale_before(context, tp, stream.topic)):
+        await _forget_keys(ledger, moment)
 
     pipeline = Pipeline(stream, tp.partition, table.load, era=marks.era)
     pipeline.trusts_offsets = marks.topic_id is not None and not marks.cut_short
     outbox = Outbox(config.kafka, context.app.kafka_producer, context.limits)
-    partition = Partition(tp, pipeline, ledger, outbox, context.metrics.figures[stream.name], marks, start)
+    partition = Partition(tp, pipeline, ledger, outbox, context.metrics.figures[stream.name], marks, start, note)
     if not partition.routes:
         pipeline.roster.enrol(table.summaries())
     return partition
+
+
+async def _stale_before(context: Context, tp: TP, source: str) -> float:
+    """In a repartitioned stream, the source has no keys, and the others date from when it was last watched itself."""
+    if tp.topic == source:
+        return math.inf
+    partitions = [TP(source, at) for at in range(context.partition_counts[source])]
+    notes = [commit.note for commit in (await context.app.batch_consumer.committed(partitions)).values()]
+    return max((float(note.removeprefix(_WATCHED_AT)) for note in notes if note.startswith(_WATCHED_AT)), default=0)
+
+
+async def _forget_keys(ledger: Ledger, heard_before: float) -> None:
+    """Switching `repartition` leaves keys in the unused changelog, which would come back stale and silent."""
+    table = ledger.table
+    stale = [
+        key
+        for key, start in table.summaries()
+        if decode_summary(start, partial(_saved, table, key)).heard < heard_before
+    ]
+    for first in range(0, len(stale), _FORGOTTEN_TOGETHER):
+        keys = stale[first : first + _FORGOTTEN_TOGETHER]
+        await ledger.write([entry for key in keys for entry in table.entries_for(key, None)])
+    if stale:
+        log.info("forgot %d keys in %s, from before `repartition` was switched", len(stale), ledger.changelog.topic)
+
+
+def _saved(table: TablePartition, key: bytes) -> bytes:
+    return table.load(key) or b""
 
 
 async def _have_changelog(context: Context, changelog: str, partition: int, exists: bool) -> None:
@@ -99,7 +144,8 @@ async def _find_start(
     context: Context, tp: TP, saved: Marks | None, topic_id: str | None, beyond_end: bool
 ) -> tuple[Marks, int]:
     group, now = context.app.batch_consumer, int(time.time() * 1000)
-    committed, first = await group.committed(tp), (await group.bounds([tp], ends=False))[tp]
+    commit, first = (await group.committed([tp])).get(tp), (await group.bounds([tp], ends=False))[tp]
+    committed = commit.offset if commit else None
     if saved is None:
         is_source = any(tp.topic == stream.topic for stream in context.config.streams)
         if committed is None and is_source and context.config.kafka.start_from == "latest":

@@ -14,6 +14,7 @@ from streams.config import Config, StreamConfig
 from streams.errors import ClusterError
 from streams.kafka.clients import TIMEOUT_SECONDS
 from streams.kafka.follower import follow, reader
+from streams.kafka.rights import unreadable
 from streams.kafka.sender import Sender
 from streams.worker.topics import keyed_topic, open_topics, reset_topic
 
@@ -46,7 +47,7 @@ def request_reset(config: Config, stream: StreamConfig, key: bytes, partitions: 
             try:
                 _, end = consumer.get_watermark_offsets(TopicPartition(topic, partition), TIMEOUT_SECONDS)
             except KafkaException as error:
-                raise ClusterError(f"cannot read {topic}: {error.args[0].str()}") from error
+                raise unreadable(topic, error.args[0]) from error
             sender.send(reset_topic(config), key, msgspec.json.encode(_Asked(topic, partition, end)))
     sender.finish()
 

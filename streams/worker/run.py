@@ -14,12 +14,14 @@ import numpy as np
 
 from streams.config import Config
 from streams.worker.app import add_agents, build_app
+from streams.worker.cluster_view import ClusterView
 from streams.worker.context import Context
 from streams.worker.folder import own_folder
-from streams.worker.identity import TopicIds
 from streams.worker.keeper import Keeper
+from streams.worker.limits import Limits
 from streams.worker.metrics import Metrics
 from streams.worker.owner import PartitionOwner
+from streams.worker.preflight import check_topics, refuse_second_deployment
 from streams.worker.quiet import Repeats
 from streams.worker.resets import Requests, following_resets
 from streams.worker.topics import open_topics, prepare_topics
@@ -28,6 +30,7 @@ from streams.worker.web import serving
 
 log = logging.getLogger(__name__)
 
+_ANSWER_SECONDS = 5  # for each step of a survey
 _STOP_SECONDS = 10  # of the 15 promised; a busy machine needs the rest to free gigabytes
 # A fetch makes tens of thousands of objects that are freed at once, and Python would look for cycles every 700.
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
@@ -46,12 +49,16 @@ def run_worker(
     impatience.daemon = True
     with own_folder(config.state.dir, config.kafka.group) as folder:
         topics = open_topics(config)
-        counts, topic_ids = prepare_topics(config, topics), TopicIds(config.kafka)
+        counts = prepare_topics(config, topics)
 
         async def run(folder: Path, resets: Requests) -> None:
             metrics, watchdog = Metrics([s.name for s in config.streams]), Watchdog(config.state.stuck_seconds)
-            context = Context(config, build_app(config, folder), topics, counts, topic_ids, resets, metrics, watchdog)
-            await _run(context, done, listening, impatience.start)
+            async with ClusterView(config.kafka, counts) as view:
+                limits = Limits(config.kafka, await check_topics(config, view))
+                view.seconds = min(_ANSWER_SECONDS, config.state.stuck_seconds / 4)
+                app = build_app(config, folder, limits)
+                context = Context(config, app, topics, counts, view, limits, resets, metrics, watchdog)
+                await _run(context, done, listening, impatience.start)
 
         with following_resets(config) as resets:
             compile_detectors(config)
@@ -87,9 +94,15 @@ async def _run(
 
     async with serving(context, owner) as address:
         listening(address)
+        admission = asyncio.create_task(refuse_second_deployment(context.config, app.identity, context.view))
+        while not admission.done():
+            if stop.is_set() or done():
+                return
+            await asyncio.wait([admission], timeout=0.1)
+        admission.result()
         with context.watchdog.watching():
             living, keeping = asyncio.create_task(live()), asyncio.create_task(Keeper(context, owner).run())
-            while not (living.done() or app.crashed or stop.is_set() or done()):
+            while not (living.done() or app.crashed or stop.is_set() or done() or (app.plan and app.plan.rival)):
                 await asyncio.sleep(0.1)
             if living.done() or app.crashed:
                 cause = app.crash_reason or living.exception() or "it stopped unasked"
@@ -99,6 +112,8 @@ async def _run(
             keeping.cancel()
             await owner.stop()
             await app.stop()
+    if app.plan and app.plan.rival:
+        raise app.plan.rival.refusal(context.config.kafka)
 
 
 def _give_up() -> None:

@@ -41,8 +41,9 @@ class Reach(msgspec.Struct, frozen=True):
 
 
 class TablePartition:
-    def __init__(self, store: Store, partition: int) -> None:
+    def __init__(self, store: Store, partition: int, largest_value: int = parts.PART_BYTES) -> None:
         self._store, self._partition, self.closed = store, partition, False
+        self._part_bytes = min(largest_value, parts.PART_BYTES)
         self._reach: Reach | None = None
 
     @property
@@ -61,7 +62,7 @@ class TablePartition:
         return parts.join(key, self.get)
 
     def entries_for(self, key: bytes, state: bytes | None) -> parts.Entries:
-        return parts.split(key, state, self.get(_START + key))
+        return parts.split(key, state, self.get(_START + key), self._part_bytes)
 
     def summaries(self) -> Iterator[tuple[bytes, bytes]]:
         return ((key, start[parts.HEAD.size :]) for key, start in self._scan(_START))

@@ -1,33 +1,40 @@
 """The topics that a config needs. Commands import this too, so it does without Faust."""
 
+from collections.abc import Mapping
+from difflib import get_close_matches
 from typing import NamedTuple
 
 from streams.config import Config, StreamConfig
+from streams.config.kafka import LARGEST_MESSAGE
 from streams.errors import ClusterError
-from streams.kafka.topics import Topics
+from streams.kafka.rights import Right
+from streams.kafka.topics import Preferred, Topics
 
 _MEGABYTE = 1024 * 1024
-# A dead letter is its record and a few more headers, uncompressed, so it can be larger than the source allowed.
-LARGEST_MESSAGE = 16 * _MEGABYTE
-_ROOMY = {"max.message.bytes": str(LARGEST_MESSAGE)}
+# Confluent Cloud and MSK Serverless allow 8 MB.
+_ROOMY = {"max.message.bytes": [str(LARGEST_MESSAGE), str(8 * _MEGABYTE)]}
 # A message is of no use once its asker has stopped waiting.
-_FLEETING = {"retention.ms": "600000", "segment.ms": "600000"}
+_FLEETING = {"retention.ms": ["600000", "3600000"], "segment.ms": ["600000", "14400000"]}
 _CHANGELOG = {
-    "cleanup.policy": "compact",
-    # Compaction leaves the open segment alone, and Kafka's usual one of 1 GB would all be read at each recovery.
-    "segment.bytes": str(64 * _MEGABYTE),
     # Time for an owner to write over a deposed worker's entry, before compaction takes that for the latest.
-    "min.compaction.lag.ms": str(10 * 60 * 1000),
+    "min.compaction.lag.ms": [str(10 * 60 * 1000)],
+    # Compaction leaves the open segment alone, and Kafka's usual one of 1 GB would all be read at each recovery.
+    "segment.bytes": [str(64 * _MEGABYTE)],
 }
 
 
 class Needed(NamedTuple):
-    """`partitions` and `settings` apply when the topic is made. A changelog has as many partitions as it `follows`."""
+    """`partitions` and the settings apply when it is made. A changelog has the partitions of what it `follows`."""
 
     name: str
+    rights: tuple[Right, ...]
     partitions: int | None
-    settings: dict[str, str]
+    preferred: Preferred
     follows: str | None = None
+
+    @property
+    def required(self) -> dict[str, str]:
+        return {"cleanup.policy": "compact"} if self.follows else {}
 
 
 def repartition_topic(config: Config, stream: StreamConfig) -> str:
@@ -62,32 +69,59 @@ def consumed_topics(config: Config) -> dict[str, StreamConfig]:
 
 def needed_topics(config: Config) -> list[Needed]:
     partitions = config.faust.topic_partitions
+    both: tuple[Right, ...] = ("Read", "Write")
     needed = [
-        Needed(config.kafka.alarm_topic, partitions, {}),
-        Needed(config.kafka.dead_letter_topic, partitions, _ROOMY),
-        Needed(reset_topic(config), 1, {}),
+        Needed(config.kafka.alarm_topic, both if config.web.dashboard else ("Write",), partitions, {}),
+        Needed(config.kafka.dead_letter_topic, ("Write",), partitions, _ROOMY),
+        Needed(reset_topic(config), ("Read",), 1, {}),
     ]
     if config.web.dashboard:
-        needed.append(Needed(queries_topic(config), 1, _FLEETING))
+        needed.append(Needed(queries_topic(config), both, 1, _FLEETING))
     for topic, stream in consumed_topics(config).items():
-        needed.append(Needed(topic, partitions, {} if topic == stream.topic else _ROOMY))
-        needed.append(Needed(changelog_of(config, topic), None, _CHANGELOG, follows=topic))
+        is_source = topic == stream.topic
+        needed.append(Needed(topic, ("Read",), None, {}) if is_source else Needed(topic, both, partitions, _ROOMY))
+        needed.append(Needed(changelog_of(config, topic), both, None, _CHANGELOG, follows=topic))
     return needed
 
 
 def prepare_topics(config: Config, topics: Topics) -> dict[str, int]:
-    """Makes what is missing, and returns each topic's number of partitions."""
-    counts: dict[str, int] = {}
+    """Makes what is missing, and returns each topic's number of partitions.
+
+    A source is never made, as its name may be mistyped. Until it exists, it and the topics shaped after it count 0.
+    """
+    counts = {stream.topic: topics.count(stream.topic) for stream in config.streams}
+    if not config.faust.topic_allow_declare:
+        for source in (source for source, count in counts.items() if not count):
+            raise ClusterError(f"topic {source} {missing_source(source, topics.names())}")
     sources = {repartition_topic(config, stream): stream.topic for stream in config.streams}
-    for name, partitions, settings, follows in needed_topics(config):
-        wanted = counts[follows] if follows else partitions or counts.get(sources.get(name, ""))
-        counts[name] = topics.ensure(name, wanted, settings)
-        if follows and counts[name] < counts[follows]:
+    for needed in needed_topics(config):
+        name, model = needed.name, needed.follows or sources.get(needed.name)
+        if name in counts or (model and not counts[model]):
+            counts.setdefault(name, 0)
+            continue
+        wanted = needed.partitions or (counts[model] if model else None)
+        counts[name] = topics.ensure(name, wanted, needed.required, needed.preferred)
+        if needed.follows and counts[name] < counts[needed.follows]:
             if not config.faust.topic_allow_declare:
-                raise ClusterError(f"{name} has {counts[name]} partitions, and needs the {wanted} of {follows}")
-            topics.grow(name, counts[follows])
-            counts[name] = counts[follows]
+                raise ClusterError(f"{name} has {counts[name]} partitions, and needs the {wanted} of {model}")
+            topics.grow(name, counts[needed.follows])
+            counts[name] = counts[needed.follows]
     return counts
+
+
+def missing_source(topic: str, existing: list[str]) -> str:
+    """What to say after its name."""
+    return "is missing" + "".join(f"; did you mean {name}?" for name in get_close_matches(topic, existing, 1))
+
+
+def uncompacted(settings: Mapping[str, str]) -> str | None:
+    """What to say after a changelog's name, if these settings of it would lose state."""
+    policy = settings.get("cleanup.policy", "compact")
+    return (
+        None
+        if policy == "compact"
+        else f"has cleanup.policy={policy}, so retention would delete state; it needs compact"
+    )
 
 
 def open_topics(config: Config) -> Topics:

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 
 from aiohttp import web
+from faust.types import TP
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from streams.config import WebConfig
@@ -16,6 +17,7 @@ from streams.web.dashboard.api import Dashboard
 from streams.web.dashboard.fleet import Fleet
 from streams.worker.context import Context
 from streams.worker.owner import PartitionOwner
+from streams.worker.partition import describe
 from streams.worker.topics import queries_topic
 
 log = logging.getLogger(__name__)
@@ -31,7 +33,8 @@ async def serving(context: Context, owner: PartitionOwner) -> AsyncIterator[str]
         return web.Response(text=f"{trouble}\n", status=503) if trouble else web.Response(text="ok\n")
 
     async def readyz(_: web.Request) -> web.Response:
-        return web.Response(text="ready\n") if owner.ready else web.Response(text="joining or recovering\n", status=503)
+        trouble = _unready(context, owner)
+        return web.Response(text=f"{trouble}\n", status=503) if trouble else web.Response(text="ready\n")
 
     async def metrics(_: web.Request) -> web.Response:
         return web.Response(body=generate_latest(registry), headers={"Content-Type": CONTENT_TYPE_LATEST})
@@ -49,6 +52,14 @@ async def serving(context: Context, owner: PartitionOwner) -> AsyncIterator[str]
         yield await _listen(runner, config)
     finally:
         await runner.cleanup()
+
+
+def _unready(context: Context, owner: PartitionOwner) -> str | None:
+    if context.missing_sources:
+        return f"topic {context.missing_sources[0]} is missing"
+    if unowned := context.unowned:
+        return f"{describe(TP(*unowned[0]))} has no owner"
+    return None if owner.ready else "joining or recovering"
 
 
 def _fleet(context: Context, owner: PartitionOwner) -> Fleet:

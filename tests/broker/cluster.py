@@ -25,6 +25,8 @@ from streams.worker.changelog import saved_keys
 from tests.support import ROOT, SHIFTWATCH
 
 PARTITIONS = 4
+# Kafka's least is 6 s. Tansu takes less, which shortens every test that kills a worker.
+SESSION_SECONDS = 6 if os.environ.get("SHIFTWATCH_TEST_BROKERS") else 3
 
 
 def free_port():
@@ -149,7 +151,8 @@ class Deployment(ExitStack):
             {"bootstrap.servers": brokers, "group.id": self.group, "enable.auto.commit": False, "log_level": 2}
         )
         self.callback(self.offsets.close)
-        Topics(brokers).ensure(self.topic("sensor"), PARTITIONS)
+        self._topics = Topics(brokers)
+        self._topics.ensure(self.topic("sensor"), PARTITIONS)
 
     def topic(self, name):
         return f"{self.group}.{name}"
@@ -172,6 +175,8 @@ class Deployment(ExitStack):
         """`more` is added to each stream's table and `state` to [state]. A `faulty` worker takes injected faults."""
         port, config = free_port(), self.folder / f"{disk}.toml"
         number = next(self._starts)
+        for kind in set(kinds) - {"sensor"}:
+            self._topics.ensure(self.topic(kind))
         streams = "".join(f'[[streams]]\ntopic = "{self.topic(kind)}"\nkind = "{kind}"\n{more}\n' for kind in kinds)
         config.write_text(f"""
             {streams}
@@ -188,7 +193,7 @@ class Deployment(ExitStack):
             [web]
             bind = "127.0.0.1:{port}"
             [faust]
-            broker_session_timeout = {6 if self._static else 3}
+            broker_session_timeout = {6 if self._static else SESSION_SECONDS}
             broker_rebalance_timeout = 10
             consumer_metadata_max_age_ms = 1000
             broker_heartbeat_interval = 0.3

@@ -96,7 +96,7 @@ def install():
     around(Applier, "apply_slice", after=lambda *_: "applied")
     around(Applier, "_route", after=lambda *_: "amid-repartition")
     around(ledger.Ledger, "claim", lambda *_: "claim")
-    around(BatchConsumer, "commit_offsets", lambda *_: "commit", lambda *_: "committed")
+    around(BatchConsumer, "commit_offset", lambda *_: "commit", lambda *_: "committed")
 
 
 if __name__ == "__main__":

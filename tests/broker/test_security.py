@@ -213,7 +213,7 @@ def test_every_command_logs_in_and_a_debug_log_holds_no_secret(front, oauth, tmp
         streams = [{{topic = "{sasl}"}}]
         state.dir = "{tmp_path / "state"}"
         web.bind = "127.0.0.1:0"
-        faust = {{producer_max_batch_size = 1, broker_session_timeout = 3}}
+        faust = {{producer_max_batch_size = 1, broker_session_timeout = 6}}
         [kafka]
         brokers = "{front.address}"
         group = "{sasl}"

@@ -24,7 +24,7 @@ _ESCAPED_BYTE = re.compile(rb"\\x([89a-f][0-9a-f])")
 
 
 class Figures(Protocol):
-    lag: int
+    lag: int | None
     warming: int
     watched: int
     dead_letters: int

@@ -103,7 +103,8 @@ class Dashboard:
 
 def _summed(parts: list[StreamStatus]) -> dict[str, Any]:
     figures = ("rate", "lag", "warming", "watched", "dead_letters")
-    sums = {name: sum(getattr(part, name) for part in parts) for name in figures}
+    values = {name: [getattr(part, name) for part in parts] for name in figures}
+    sums = {name: None if None in its else sum(its) for name, its in values.items()}
     return {**sums, "refusals": merged([refusal for part in parts for refusal in part.refusals])}
 
 

@@ -27,10 +27,10 @@ class Refusal(msgspec.Struct):
 
 
 class StreamStatus(msgspec.Struct):
-    """`rate` is in records a second."""
+    """`rate` is in records a second. `lag` is None while it is unknown."""
 
     rate: float
-    lag: int
+    lag: int | None
     warming: int
     watched: int
     dead_letters: int

@@ -51,12 +51,12 @@ async function showFleet() {
     tile(whole(total("watched")), "keys watched"),
     tile(whole(total("warming")), "keys warming up"),
     tile(rate(total("rate")), "records a second"),
-    tile(whole(total("lag")), "records behind"),
+    tile(streams.some(({ lag }) => lag === null) ? "?" : whole(total("lag")), "records behind"),
     tile(whole(total("dead_letters")), "dead letters", total("dead_letters") && "bad"));
   const headings = ["Stream", "Kind", "#Changed", "#Watched", "#Warming", "#Records/s", "#Behind", "#Dead letters"];
   refill(boxes.streams, table(headings, streams.map((stream) => [
     keyName(stream.name), stream.kind, ...[stream.changed, stream.watched, stream.warming].map(whole),
-    rate(stream.rate), whole(stream.lag), whole(stream.dead_letters),
+    rate(stream.rate), stream.lag === null ? "?" : whole(stream.lag), whole(stream.dead_letters),
   ])));
   const refusals = streams.flatMap(({ name, refusals }) => refusals.map((one) => [
     el("bdi", name), whole(one.count), one.reason, keyName(one.key), `${one.partition}:${one.offset}`, el("time", ago(one.at, now)),

@@ -58,8 +58,8 @@ class World:
     async def send_batch(self, batch, topic, partition):
         return self._reply(topic, batch)
 
-    async def commit_offsets(self, offsets):
-        self.steps.append((len(list(self.table.summaries())), offsets[SOURCE]))
+    async def commit_offset(self, tp, offset, note):
+        self.steps.append((len(list(self.table.summaries())), offset))
         return True
 
     def checkpoint(self, keys=9, **options):

@@ -10,6 +10,7 @@ from aiokafka.consumer.fetcher import PartitionRecords
 from streams.config import Config
 from streams.worker import faust_internals as internals
 from streams.worker.app import build_app
+from streams.worker.limits import Limits
 from streams.worker.table import Reach, TablePartition
 from streams.worker.topics import changelog_topic
 
@@ -24,7 +25,7 @@ OVERRIDES = {
     internals.PartitionStore: ["on_rebalance"],
     internals._Table: ["_new_store"],
     internals._Tables: ["on_start", "_update_channels"],
-    internals._Assignor: ["_perform_assignment"],
+    internals._Assignor: ["_perform_assignment", "metadata", "on_assignment"],
 }
 
 
@@ -47,7 +48,7 @@ def test_a_table_partition_is_rocksdb_and_remembers_its_reach(tmp_path):
     config = Config(kafka={"brokers": "127.0.0.1:1"}, streams=[{"topic": "a.b"}])
 
     async def use_table():
-        app = build_app(config, tmp_path)
+        app = build_app(config, tmp_path, Limits(config.kafka))
         assert app.tables["a.b"].changelog_topic.get_topic_name() == changelog_topic(config, config.streams[0])
         assert isinstance(app.tables, internals._Tables)
         first = TablePartition(app.store_of("a.b"), 0)
