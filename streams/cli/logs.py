@@ -52,5 +52,7 @@ def configure_logging(level: str, as_json: bool = False) -> None:
     logging.getLogger("streams").setLevel(level)
     for name in ("faust", "mode", "aiokafka", "streams.worker.faust_internals"):
         logging.getLogger(name).setLevel("DEBUG" if level == "DEBUG" else "ERROR")
+    # It calls each missing topic an error, even one that is about to be made.
+    logging.getLogger("aiokafka.cluster").setLevel("DEBUG" if level == "DEBUG" else "CRITICAL")
     # Its debug lines are whole requests, the login among them.
     logging.getLogger("aiokafka.conn").setLevel("INFO" if level == "DEBUG" else "ERROR")

@@ -14,6 +14,7 @@ from streams.alarms.alarm import Alarm
 from streams.config import Config, KafkaConfig, StateConfig, StreamConfig, WebConfig
 from streams.demo.devices import TOPICS, fleet, simulate
 from streams.kafka.follower import follow
+from streams.kafka.topics import Topics
 from streams.worker.run import run_worker
 
 # The meters send a day's curve ten times a second, so they need a longer run between false alarms than is usual.
@@ -25,6 +26,8 @@ def run_demo(done: Callable[[], bool], show: Callable[[Alarm, str], None], liste
     cluster = Producer({"test.mock.num.brokers": 1, "logger": logging.getLogger("librdkafka")})
     broker = next(iter(cluster.list_topics(timeout=10).brokers.values()))
     kafka, stop = KafkaConfig(brokers=f"{broker.host}:{broker.port}"), threading.Event()
+    for topic in TOPICS.values():
+        Topics(kafka).ensure(topic)
     devices = {device.key: device for device in fleet()}
 
     def watch() -> None:

@@ -15,6 +15,8 @@ from streams.worker.membership import Identity, at_work, find_rival, owned_by, u
 from streams.worker.preflight import missing_rights
 from streams.worker.topics import Needed, consumed_topics, missing_source, needed_topics, open_topics, uncompacted
 
+_WILL_BE_MADE = "will be made by the first worker"
+
 
 @dataclass
 class Facts:
@@ -26,6 +28,12 @@ class Facts:
     topics: dict[str, Topic]
     settings: dict[str, dict[str, str]]
     group: Group | ClusterError
+
+    @property
+    def tells_rights(self) -> bool:
+        """Kafka does. Some brokers that only speak its protocol do not, and they also take a dry run for real."""
+        described = [*self.topics.values(), self.group]
+        return any(it.rights is not None for it in described if not isinstance(it, ClusterError))
 
 
 def gather_facts(config: Config) -> Facts:
@@ -55,7 +63,7 @@ def check_topics(config: Config, facts: Facts) -> Iterator[Finding]:
         elif needed.name in sources:
             findings = [Finding("fail", missing_source(needed.name, admin.names()))]
         elif config.faust.topic_allow_declare:
-            findings = [_try_making(admin, needed)]
+            findings = [_try_making(admin, needed) if facts.tells_rights else Finding("ok", _WILL_BE_MADE)]
         else:
             findings = [Finding("fail", f"is missing, and topic_allow_declare is off; make it{_recipe(needed)}")]
         yield from (Finding(level, f"topic {needed.name} {text}") for level, text in findings)
@@ -90,7 +98,7 @@ def _try_making(admin: Topics, needed: Needed) -> Finding:
     except ClusterError as error:
         return Finding("fail", f"is missing, and cannot be made: {error}")
     without = [setting for setting in needed.preferred if taken is not None and setting not in taken]
-    return Finding("ok", "will be made by the first worker" + "".join(f", without {setting}" for setting in without))
+    return Finding("ok", _WILL_BE_MADE + "".join(f", without {setting}" for setting in without))
 
 
 def _recipe(needed: Needed) -> str:
@@ -123,7 +131,7 @@ def _compaction(needed: Needed, facts: Facts, is_source: bool) -> Iterator[Findi
         yield Finding(
             "warn", "does not show its compaction, retention or size limit; that takes the right DescribeConfigs"
         )
-    elif needed.follows and (trouble := uncompacted(settings)):
+    elif needed.follows and (trouble := uncompacted({"cleanup.policy": "delete"} | settings)):
         yield Finding("fail", trouble)
     elif not needed.follows and "compact" in settings.get("cleanup.policy", ""):
         yield Finding("warn" if is_source else "fail", "is compacted, so a reader that falls behind will miss records")

@@ -27,7 +27,6 @@ from streams.worker.protocol import DescribeGroup, DescribeTopics
 
 _RIGHT_BITS: dict[Right, int] = {"Read": 3, "Write": 4, "Create": 5, "Alter": 7, "Describe": 8, "DescribeConfigs": 10}
 _TOPIC_RESOURCE, _READ_COMMITTED, _LATEST = 2, 1, -1
-_SETTINGS = ["cleanup.policy", "max.message.bytes", "retention.bytes", "retention.ms"]
 _REBALANCING = ("PreparingRebalance", "CompletingRebalance")
 
 Place = tuple[str, int]
@@ -100,8 +99,8 @@ class ClusterView:
         }
 
     async def settings(self, names: Collection[str]) -> dict[str, dict[str, str]]:
-        """Those that shiftwatch heeds, of each topic that shows them."""
-        request = DescribeConfigsRequest([(_TOPIC_RESOURCE, name, _SETTINGS) for name in names])
+        """Of each topic that shows them."""
+        request = DescribeConfigsRequest([(_TOPIC_RESOURCE, name, None) for name in names])
         try:
             async with self._asking():
                 answer = await ask_any_broker(self._client, request)
