@@ -141,9 +141,13 @@ class Worker(subprocess.Popen):
 class Deployment(ExitStack):
     """A consumer group with topics of its own, one for each kind of stream."""
 
-    def __init__(self, brokers, folder, batched=False, static=False):
-        """Unless `batched`, each batch has one record: Tansu misreports the end of a partition otherwise."""
+    def __init__(self, brokers, folder, batched=False, static=False, through=None):
+        """Unless `batched`, each batch has one record: Tansu misreports the end of a partition otherwise.
+
+        Workers connect `through` that address, if one is given.
+        """
         super().__init__()
+        self._workers_address = through or brokers
         self.brokers, self.folder, self.group = brokers, folder, f"test-{uuid.uuid4().hex[:8]}"
         self.ends, self._batched, self._static, self._starts = {}, batched, static, count()
         self.producer = self.new_producer()
@@ -170,21 +174,39 @@ class Deployment(ExitStack):
         ready=True,
         more="",
         state="",
+        kafka="",
+        faust=None,
+        alarms="alarms",
         faulty=False,
+        make_sources=True,
     ):
-        """`more` is added to each stream's table and `state` to [state]. A `faulty` worker takes injected faults."""
+        """`more` is added to each stream's table, and `state`, `kafka` and `faust` to theirs.
+
+        A `faulty` worker takes injected faults.
+        """
         port, config = free_port(), self.folder / f"{disk}.toml"
         number = next(self._starts)
-        for kind in set(kinds) - {"sensor"}:
+        for kind in set(kinds) - {"sensor"} if make_sources else ():
             self._topics.ensure(self.topic(kind))
+        tuning = {
+            "broker_session_timeout": 6 if self._static else SESSION_SECONDS,
+            "broker_rebalance_timeout": 10,
+            "consumer_metadata_max_age_ms": 1000,
+            "broker_heartbeat_interval": 0.3,
+            **({} if self._batched else {"producer_max_batch_size": 1}),
+            **({"consumer_group_instance_id": "only"} if self._static else {}),
+            **(faust or {}),
+        }
+        faust = "\n".join(f"{name} = {json.dumps(value)}" for name, value in tuning.items())
         streams = "".join(f'[[streams]]\ntopic = "{self.topic(kind)}"\nkind = "{kind}"\n{more}\n' for kind in kinds)
         config.write_text(f"""
             {streams}
             [kafka]
-            brokers = "{self.brokers}"
+            brokers = "{self._workers_address}"
             group = "{self.group}"
             start_from = "{start_from}"
-            alarm_topic = "{self.topic("alarms")}"
+            alarm_topic = "{self.topic(alarms)}"
+            {kafka}
             dead_letter_topic = "{self.topic("dead")}"
             [state]
             dir = "{self.folder / disk}"
@@ -193,12 +215,7 @@ class Deployment(ExitStack):
             [web]
             bind = "127.0.0.1:{port}"
             [faust]
-            broker_session_timeout = {6 if self._static else SESSION_SECONDS}
-            broker_rebalance_timeout = 10
-            consumer_metadata_max_age_ms = 1000
-            broker_heartbeat_interval = 0.3
-            {"" if self._batched else "producer_max_batch_size = 1"}
-            {'consumer_group_instance_id = "only"' if self._static else ""}
+            {faust}
         """)
         program = [sys.executable, "-m", "tests.broker.faulty", None] if faulty else [SHIFTWATCH]
         log = self.folder / f"worker-{number}.log"

@@ -53,12 +53,12 @@ class Front:
         exchange = {"PLAIN": self._plain, "OAUTHBEARER": self._bearer}.get(self.mechanism, self._scram)()
         next(exchange)
         while True:
-            request = await _frame(reader)
+            request = await read_frame(reader)
             api, version, number, client_bytes = struct.unpack_from(">hhih", request)
             body, verdict = request[10 + max(client_bytes, 0) :], None
             if api == _API_VERSIONS:
-                requests.write(_sized(request))
-                writer.write(_sized(await _frame(answers)))
+                requests.write(sized(request))
+                writer.write(sized(await read_frame(answers)))
                 continue
             if api == _HANDSHAKE:
                 name = self.mechanism.encode()
@@ -66,10 +66,10 @@ class Front:
             elif api == _AUTHENTICATE and version < 2:
                 verdict, reply = exchange.send(body[4:].decode())
                 error = (_AUTHENTICATION_FAILED, b"wrong login") if verdict is False else (0, b"")
-                answer = struct.pack(">hh", error[0], len(error[1])) + error[1] + _sized(reply) + bytes(8 * version)
+                answer = struct.pack(">hh", error[0], len(error[1])) + error[1] + sized(reply) + bytes(8 * version)
             else:
                 return False
-            writer.write(_sized(struct.pack(">i", number) + answer))
+            writer.write(sized(struct.pack(">i", number) + answer))
             if verdict is not None:
                 return verdict
 
@@ -96,11 +96,11 @@ class Front:
         yield right, b"v=" + base64.b64encode(hmac.digest(hmac.digest(salted, b"Server Key", digest), said, digest))
 
 
-def _sized(data):
+def sized(data):
     return struct.pack(">i", len(data)) + data
 
 
-async def _frame(reader):
+async def read_frame(reader):
     return await reader.readexactly(int.from_bytes(await reader.readexactly(4)))
 
 

@@ -1,0 +1,183 @@
+"""What a cluster of several brokers does, and a single broker never shows."""
+
+import math
+import time
+from urllib.error import HTTPError
+
+import pytest
+
+from streams.config import load_config
+from streams.kafka.topics import Topics
+from streams.operating.check import check
+from tests.broker.cluster import PARTITIONS, Broker, Deployment, wait_for
+from tests.broker.proxy import Proxy
+from tests.broker.traffic import Traffic
+from tests.support import records
+
+
+def stop(worker):
+    worker.terminate()
+    assert worker.wait(15) == 0
+
+
+def failures(deployment, disk="a"):
+    return "\n".join(it.text for it in check(load_config(deployment.folder / f"{disk}.toml")) if it.level == "fail")
+
+
+def unready(worker):
+    try:
+        worker.page("/readyz")
+    except HTTPError as error:
+        return error.read().decode()
+    return ""
+
+
+def to_partition(partition, log):
+    for record in log:
+        record.partition = partition
+    return log
+
+
+def test_a_static_member_that_restarts_finds_added_and_removed_streams(proxy, proxied):
+    settings = {"faust": {"consumer_group_instance_id": "only", "broker_session_timeout": 60}}
+    stop(proxied.start(**settings))
+    worker = proxied.start(kinds=["sensor", "curve"], ready=False, checkpoint_seconds=4, **settings)
+    wait_for(lambda: "curve has no owner" in unready(worker))
+    proxied.produce(records([{"values": [1, 2]}] * 3), "curve")
+    proxied.catch_up()
+    assert (proxy.resumed, proxied.saved_rows("curve")) == (1, {b"pump": 3})
+    wait_for(lambda: worker.metric("unowned_partitions") == 0 and not unready(worker))
+    stop(worker)
+
+    proxied.start(**settings)
+    proxied.produce(records([1, 2]))
+    proxied.catch_up()
+    assert proxy.resumed == 2
+
+
+def test_a_static_member_that_restarts_finds_added_partitions(tmp_path):
+    settings = {"faust": {"consumer_group_instance_id": "only", "broker_session_timeout": 60}}
+    with (
+        Broker(tmp_path / "broker") as broker,  # Tansu cannot add partitions
+        Proxy(broker.address) as proxy,
+        Deployment(broker.address, tmp_path, batched=True, through=proxy.address) as deployment,
+    ):
+        stop(deployment.start(**settings))
+        Topics(broker.address).grow(deployment.topic("sensor"), PARTITIONS + 1)
+        assert f"has no owner for partition {PARTITIONS}" in failures(deployment)
+        deployment.produce(to_partition(PARTITIONS, records([1, 2, 3])), producer=deployment.new_producer())
+        deployment.start(**settings)
+        deployment.catch_up()
+        assert (proxy.resumed, deployment.saved_rows()) == (1, {b"pump": 3})
+
+
+def test_checkpoints_go_on_with_the_controller_and_then_the_coordinator_dead(proxy, proxied):
+    traffic, worker = Traffic(proxied), proxied.start()
+    for node in (2, 0):
+        proxy.mend()
+        with traffic.live(100):
+            time.sleep(0.5)
+            proxy.kill(node)
+            time.sleep(1)
+        proxied.catch_up()
+        wait_for(lambda: worker.metric("lag_records") == 0)
+    stop(worker)
+    proxied.start("empty")  # the first address that it is given is dead
+    traffic.assert_exact()
+
+
+def test_a_frozen_broker_holds_up_only_its_own_partitions(proxy, proxied):
+    traffic, topic = Traffic(proxied), proxied.topic("sensor")
+    worker = proxied.start(state="stuck_seconds = 10")
+    traffic.send(10)
+    proxied.catch_up()
+    proxy.frozen.add(2)
+    for _ in range(3):
+        traffic.send(5)
+        healthy = {tp: end for tp, end in proxied.ends.items() if tp != (topic, 2)}
+        wait_for(lambda healthy=healthy: proxied.committed(healthy) == healthy, 15)
+    wait_for(lambda: math.isnan(worker.metric("lag_records")))
+    assert proxied.committed([(topic, 2)])[topic, 2] < proxied.ends[topic, 2]
+
+    proxy.fenced.add(2)  # well before any request to it times out
+    traffic.send(350)
+    wait_for(lambda: proxied.committed(proxied.ends) == proxied.ends, 25)
+    proxy.mend()
+    traffic.send(20)
+    traffic.assert_exact()
+    assert worker.poll() is None
+
+
+def test_a_coordinator_that_is_loading_is_not_taken_for_no_committed_offset(proxy, proxied):
+    traffic, worker = Traffic(proxied), proxied.start()
+    traffic.send(10)
+    proxied.catch_up()
+    stop(worker)
+    traffic.send(10)
+    proxy.loading_until = math.inf
+    worker = proxied.start(start_from="latest", ready=False)
+    wait_for(lambda: worker.metric("partitions", state="recovering") + worker.metric("partitions", state="active"))
+    proxy.loading_until = time.monotonic() + 1
+    proxied.catch_up()
+    assert set(proxied.saved_rows().values()) == {20}
+    assert worker.metric("records_total") == 10 * 12
+
+
+def test_an_empty_control_batch_is_passed_over(proxy, proxied):
+    for record in to_partition(1, records([1, b"marker", 2, b"marker"])):
+        proxied.produce([record])
+    proxy.emptied[proxied.topic("sensor"), 1] = {1, 3}
+    worker = proxied.start()
+    proxied.catch_up()
+    assert (proxied.saved_rows(), worker.metric("dead_letters_total")) == ({b"pump": 2}, 0)
+
+
+@pytest.mark.parametrize("described", [True, False], ids=["before it joins", "by the leader"])
+def test_a_second_deployment_in_the_group_is_refused(proxy, proxied, described):
+    proxy.describes_groups = described
+    with Traffic(proxied).live() as traffic:
+        proxied.start()
+        trial = proxied.start("b", alarms="trial", ready=False)
+        assert trial.wait(60) == 2
+        assert "kafka.group: workers of group" in trial.log().splitlines()[-1]
+        assert "took up" not in trial.log()
+        assert ("kafka.group" in failures(proxied, "b")) == described
+    traffic.assert_exact()
+
+
+def test_a_rolling_change_of_settings_and_of_the_alarm_topic_is_allowed(proxied):
+    first = proxied.start()
+    previous = f'previous_alarm_topic = "{proxied.topic("alarms")}"'
+    second = proxied.start("b", more="arl = 1e7", alarms="new", kafka=previous)
+    wait_for(lambda: first.metric("partitions", state="active") == second.metric("partitions", state="active") == 2)
+
+
+REPARTITIONED = 'key = "field:id"\nsilence_seconds = 2'
+
+
+def test_no_key_is_silent_while_its_records_wait_to_be_routed(proxy, proxied):
+    def send(count):
+        proxied.produce(to_partition(2, records([{"id": "pump", "flow": 1}] * count, key=None)))
+
+    worker = proxied.start(more=REPARTITIONED, faust={"topic_partitions": 1})
+    send(1)
+    wait_for(lambda: worker.metric("repartitioned_records_total") == 1)
+    proxy.frozen.add(2)
+    for _ in range(8):
+        send(1)
+        time.sleep(1)
+    assert worker.metric("silences_total") == 0
+    proxy.mend()
+    wait_for(lambda: worker.metric("silences_total"))
+    assert [notice["last"]["index"] for notice in wait_for(proxied.alarms)] == [8]
+
+
+def test_switching_repartition_back_and_forth_revives_no_stale_key(proxied):
+    for repartition in (False, True, False, True):
+        worker = proxied.start(more=f"repartition = {str(repartition).lower()}")
+        wait_for(lambda worker=worker: worker.metric("lag_records") == 0)
+        assert worker.metric("keys") == 0
+        proxied.produce(records([1, 2, 3]))
+        wait_for(lambda switch=repartition: proxied.saved_rows(repartitioned=switch) == {b"pump": 3})
+        proxied.catch_up()
+        stop(worker)
