@@ -18,7 +18,6 @@ from streams.pipeline import repartition
 from streams.pipeline.outcome import Outcome
 from streams.pipeline.pipeline import NO_ROOM, letters_for
 from streams.records.readings import Readings
-from streams.worker import record_batches  # noqa: F401 (it decides what a fetched record is)
 from streams.worker.context import Context
 from streams.worker.partition import Partition
 from streams.worker.resets import Reset

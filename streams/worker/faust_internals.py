@@ -14,7 +14,6 @@ from typing import Any, NamedTuple, Protocol, TypeVar, cast
 import faust
 import rocksdict
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
-from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.coordinator.protocol import ConsumerProtocol
 from aiokafka.errors import CommitFailedError, IllegalStateError, OffsetOutOfRangeError, UnknownTopicOrPartitionError
 from faust.assignor.partition_assignor import PartitionAssignor
@@ -24,7 +23,7 @@ from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, AppT, Message
 from msgspec.structs import replace
 
-from streams.worker import aiokafka_patches  # noqa: F401 (importing it applies them)
+from streams.worker import aiokafka_patches, record_batches  # noqa: F401 (importing them mends aiokafka)
 from streams.worker.membership import Identity, Member, Plan, attach, attached, find_rivals, owned_by
 
 _T = TypeVar("_T")
@@ -54,10 +53,6 @@ class Owner(Protocol):
 
     async def suspend(self) -> None:
         """The partitions are about to be shared out again."""
-
-
-# The parser's own record has all that is read of one, and copying it into a dataclass would double the cost of a fetch.
-PartitionRecords._consumer_record = lambda self, tp, record: record
 
 
 class _Thread(driver.AIOKafkaConsumerThread):

@@ -34,7 +34,7 @@ class Proxy(ExitStack):
         self.emptied = {}  # for a topic and partition, the offsets at which an empty control batch stands
         self.denied = set()  # pairs of a right and a topic's or group's name
         self.allows = lambda setting, value: True  # the policy for new topics
-        self.largest_batch, self.describes_groups = None, True
+        self.largest_batch = None
         self.auto_created = set()  # what a broker with auto.create.topics.enable would have made
         self.resumed = 0  # static members that were handed their old assignment
         self._static, self._connections = {}, {node: set() for node in NODES}
@@ -183,10 +183,6 @@ class Proxy(ExitStack):
                 known.heard = time.monotonic()
                 if answer.error_code:
                     del self._static[place]
-
-    def _before_describe_groups(self, node, request):
-        unknown = Body(group=request.groups[0], state="Dead", protocol_type="", protocol="", members=[])
-        return not self.describes_groups and Body(groups=[unknown])
 
     def _after_describe_groups(self, node, request, answer):
         for group in answer.groups:

@@ -1,14 +1,18 @@
 """What a cluster of several brokers does, and a single broker never shows."""
 
+import asyncio
 import math
 import time
 from urllib.error import HTTPError
 
 import pytest
+from confluent_kafka import TopicCollection
 
-from streams.config import load_config
+from streams.config import KafkaConfig, load_config
+from streams.kafka.clients import connect
 from streams.kafka.topics import Topics
 from streams.operating.check import check
+from streams.worker.cluster_view import ClusterView
 from tests.broker.cluster import PARTITIONS, Broker, Deployment, wait_for
 from tests.broker.proxy import Proxy
 from tests.broker.traffic import Traffic
@@ -32,43 +36,44 @@ def unready(worker):
     return ""
 
 
-def to_partition(partition, log):
+def fresh(values, partition=0, key=b"pump"):
+    """Noida's retention would delete records with old timestamps."""
+    log = records(values, key)
     for record in log:
-        record.partition = partition
+        record.partition, record.timestamp = partition, int(time.time() * 1000)
     return log
 
 
-def test_a_static_member_that_restarts_finds_added_and_removed_streams(proxy, proxied):
-    settings = {"faust": {"consumer_group_instance_id": "only", "broker_session_timeout": 60}}
-    stop(proxied.start(**settings))
-    worker = proxied.start(kinds=["sensor", "curve"], ready=False, checkpoint_seconds=4, **settings)
+@pytest.fixture
+def noida(tmp_path):
+    """Unlike Tansu, it adds partitions, describes a group's members, and keeps a commit's metadata."""
+    with (
+        Broker(tmp_path / "broker") as broker,
+        Proxy(broker.address) as proxy,
+        Deployment(broker.address, tmp_path, batched=True, static=True, through=proxy.address) as deployment,
+    ):
+        deployment.proxy = proxy
+        yield deployment
+
+
+def test_a_static_member_that_restarts_finds_new_streams_and_partitions(noida):
+    patient = {"faust": {"broker_session_timeout": 60}}
+    stop(noida.start(**patient))
+    worker = noida.start(kinds=["sensor", "curve"], ready=False, checkpoint_seconds=3, **patient)
     wait_for(lambda: "curve has no owner" in unready(worker))
-    proxied.produce(records([{"values": [1, 2]}] * 3), "curve")
-    proxied.catch_up()
-    assert (proxy.resumed, proxied.saved_rows("curve")) == (1, {b"pump": 3})
+    noida.produce(fresh([{"values": [1, 2]}] * 3), "curve")
+    noida.catch_up()
+    assert (noida.proxy.resumed, noida.saved_rows("curve")) == (1, {b"pump": 3})
     wait_for(lambda: worker.metric("unowned_partitions") == 0 and not unready(worker))
     stop(worker)
 
-    proxied.start(**settings)
-    proxied.produce(records([1, 2]))
-    proxied.catch_up()
-    assert proxy.resumed == 2
-
-
-def test_a_static_member_that_restarts_finds_added_partitions(tmp_path):
-    settings = {"faust": {"consumer_group_instance_id": "only", "broker_session_timeout": 60}}
-    with (
-        Broker(tmp_path / "broker") as broker,  # Tansu cannot add partitions
-        Proxy(broker.address) as proxy,
-        Deployment(broker.address, tmp_path, batched=True, through=proxy.address) as deployment,
-    ):
-        stop(deployment.start(**settings))
-        Topics(broker.address).grow(deployment.topic("sensor"), PARTITIONS + 1)
-        assert f"has no owner for partition {PARTITIONS}" in failures(deployment)
-        deployment.produce(to_partition(PARTITIONS, records([1, 2, 3])), producer=deployment.new_producer())
-        deployment.start(**settings)
-        deployment.catch_up()
-        assert (proxy.resumed, deployment.saved_rows()) == (1, {b"pump": 3})
+    stop(noida.start(**patient))  # it is handed partitions of a stream that it no longer has
+    Topics(noida.brokers).grow(noida.topic("sensor"), PARTITIONS + 1)
+    assert f"has no owner for partition {PARTITIONS}" in failures(noida)
+    noida.produce(fresh([1, 2, 3], PARTITIONS), producer=noida.new_producer())
+    noida.start(**patient)
+    noida.catch_up()
+    assert (noida.proxy.resumed, noida.saved_rows()) == (3, {b"pump": 3})
 
 
 def test_checkpoints_go_on_with_the_controller_and_then_the_coordinator_dead(proxy, proxied):
@@ -124,7 +129,7 @@ def test_a_coordinator_that_is_loading_is_not_taken_for_no_committed_offset(prox
 
 
 def test_an_empty_control_batch_is_passed_over(proxy, proxied):
-    for record in to_partition(1, records([1, b"marker", 2, b"marker"])):
+    for record in fresh([1, b"marker", 2, b"marker"], 1):
         proxied.produce([record])
     proxy.emptied[proxied.topic("sensor"), 1] = {1, 3}
     worker = proxied.start()
@@ -132,17 +137,24 @@ def test_an_empty_control_batch_is_passed_over(proxy, proxied):
     assert (proxied.saved_rows(), worker.metric("dead_letters_total")) == ({b"pump": 2}, 0)
 
 
-@pytest.mark.parametrize("described", [True, False], ids=["before it joins", "by the leader"])
-def test_a_second_deployment_in_the_group_is_refused(proxy, proxied, described):
-    proxy.describes_groups = described
+def assert_refused(trial):
+    assert trial.wait(60) == 2
+    assert "kafka.group: workers of group" in trial.log().splitlines()[-1]
+    assert "took up" not in trial.log()
+
+
+def test_the_leader_refuses_a_second_deployment(proxied):
     with Traffic(proxied).live() as traffic:
         proxied.start()
-        trial = proxied.start("b", alarms="trial", ready=False)
-        assert trial.wait(60) == 2
-        assert "kafka.group: workers of group" in trial.log().splitlines()[-1]
-        assert "took up" not in trial.log()
-        assert ("kafka.group" in failures(proxied, "b")) == described
+        assert_refused(proxied.start("b", alarms="trial", ready=False))
     traffic.assert_exact()
+
+
+def test_a_second_deployment_does_not_take_a_static_members_place(noida):
+    noida.start()
+    assert_refused(noida.start("b", alarms="trial", ready=False))
+    assert "kafka.group" in failures(noida, "b")
+    assert (noida.proxy.resumed, failures(noida)) == (0, "")
 
 
 def test_a_rolling_change_of_settings_and_of_the_alarm_topic_is_allowed(proxied):
@@ -156,15 +168,15 @@ REPARTITIONED = 'key = "field:id"\nsilence_seconds = 2'
 
 
 def test_no_key_is_silent_while_its_records_wait_to_be_routed(proxy, proxied):
-    def send(count):
-        proxied.produce(to_partition(2, records([{"id": "pump", "flow": 1}] * count, key=None)))
+    def send():
+        proxied.produce(fresh([{"id": "pump", "flow": 1}], 2, None))
 
     worker = proxied.start(more=REPARTITIONED, faust={"topic_partitions": 1})
-    send(1)
+    send()
     wait_for(lambda: worker.metric("repartitioned_records_total") == 1)
     proxy.frozen.add(2)
     for _ in range(8):
-        send(1)
+        send()
         time.sleep(1)
     assert worker.metric("silences_total") == 0
     proxy.mend()
@@ -172,12 +184,21 @@ def test_no_key_is_silent_while_its_records_wait_to_be_routed(proxy, proxied):
     assert [notice["last"]["index"] for notice in wait_for(proxied.alarms)] == [8]
 
 
-def test_switching_repartition_back_and_forth_revives_no_stale_key(proxied):
+def test_switching_repartition_back_and_forth_revives_no_stale_key(noida):
     for repartition in (False, True, False, True):
-        worker = proxied.start(more=f"repartition = {str(repartition).lower()}")
+        worker = noida.start(more=f"repartition = {str(repartition).lower()}")
         wait_for(lambda worker=worker: worker.metric("lag_records") == 0)
         assert worker.metric("keys") == 0
-        proxied.produce(records([1, 2, 3]))
-        wait_for(lambda switch=repartition: proxied.saved_rows(repartitioned=switch) == {b"pump": 3})
-        proxied.catch_up()
+        noida.produce(fresh([1, 2, 3]))
+        wait_for(lambda switch=repartition: noida.saved_rows(repartitioned=switch) == {b"pump": 3})
+        noida.catch_up()
         stop(worker)
+
+
+def test_a_topics_id_is_spelt_as_saved_states_have_it(deployment):
+    async def ask():
+        async with ClusterView(KafkaConfig(brokers=deployment.brokers), [topic]) as view:
+            return (await view.topics([topic]))[topic].id
+
+    topic, admin = deployment.topic("sensor"), connect(deployment.brokers)
+    assert asyncio.run(ask()) == str(admin.describe_topics(TopicCollection([topic]))[topic].result().topic_id)

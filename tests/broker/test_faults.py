@@ -6,6 +6,7 @@ from urllib.error import HTTPError
 
 import pytest
 
+from streams.records.readings import unpack
 from tests.broker.cluster import Broker, Deployment, wait_for
 from tests.broker.faulty import CHECKPOINT_STAGES
 from tests.broker.traffic import Traffic
@@ -152,7 +153,8 @@ def test_the_repartition_topic_loses_and_repeats_nothing(deployment):
             worker.inject(stage, "kill")
         deployment.start("b", **settings)
     traffic.assert_exact()
-    assert len(deployment.read(f"{deployment.group}-{deployment.topic('sensor')}-repartition")) > len(traffic.good)
+    routed = deployment.read(f"{deployment.group}-{deployment.topic('sensor')}-repartition")
+    assert sum(len(unpack(message.value())) for message in routed) > len(traffic.good)
     source = {(m.partition(), m.offset()): m.value() for m in deployment.read(deployment.topic("sensor"))}
     for alarm in deployment.alarms():
         assert f'"{alarm["key"]}"'.encode() in source[alarm["detected"]["partition"], alarm["detected"]["offset"]]
