@@ -12,9 +12,9 @@ _SECONDS_A_DAY = 86_400
 class StateConfig(Table):
     dir: Path = Path("state")
     checkpoint_seconds: PositiveFloat = 30
-    # A worker with more keys than this saves them in turn, each at least once in `rotation_seconds`.
+    # A worker with more keys than this saves them in turn, each at least once in `rotation_seconds` if that is set.
     keys_per_checkpoint: PositiveInt = 2000
-    rotation_seconds: PositiveFloat = 480
+    rotation_seconds: PositiveFloat | None = None
     cache_megabytes: PositiveFloat = 3000
     stuck_seconds: PositiveFloat = 300
 

@@ -6,6 +6,7 @@ import time
 from bisect import bisect_left
 from itertools import starmap
 from operator import attrgetter
+from statistics import fmean
 from typing import Any
 
 from msgspec.structs import replace
@@ -29,6 +30,7 @@ log = logging.getLogger(__name__)
 # A stop waits for a slice.
 _SLICE_RECORDS, _SLICE_BYTES = 8192, 1536 * 1024
 _SECONDS_BETWEEN_YIELDS = 0.02
+_SAMPLED_EVERY = 31  # records, for their mean size; a prime, so as not to fall in step with the devices
 # The cache is trimmed whenever a slice has brought this share of its limit into memory.
 _CACHE_GROWTH = 0.05
 
@@ -50,6 +52,8 @@ class Applier:
             count = self._slice_length(partition, records)
             partition.slice_end = records[count].offset if count < len(records) else end
             readings = await self._take_in(partition, records[:count], outcome)
+            if sample := records[:count:_SAMPLED_EVERY]:
+                partition.budget.read += count * fmean(len(it.key or b"") + len(it.value or b"") for it in sample)
         if partition.routes:
             outcome.dead_letters.extend(await self._route(partition, pipeline.stream, readings))
         else:

@@ -1,14 +1,12 @@
 """Makes the work done so far safe, in an order that survives a crash at any point."""
 
-import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Protocol
 
 import msgspec
 from faust.types import TP
 
-from streams.config import StateConfig
 from streams.worker.changelog import MARKS
 from streams.worker.partition import Partition
 
@@ -45,18 +43,12 @@ async def checkpoint(partition: Partition, group: Group, keys: float, go_on: Cal
                 await partition.ledger.write(entries)
 
             partition.saved_marks = marks
-            partition.figures.changelog_bytes += sum(len(value or b"") for _, value in entries)
+            written = sum(len(value or b"") for _, value in entries)
+            partition.figures.changelog_bytes += written
+            partition.budget.written += written
             keys -= len(states)
             more = go_on() and bool(states) and (keys > 0 or roster.has_urgent)
         if table.closed:
             return
         if safe == partition.committed or await group.commit_offset(partition.tp, safe, partition.commit_note):
             partition.committed, partition.checkpointed = safe, time.monotonic()
-
-
-def quotas(partitions: Sequence[Partition], elapsed: float, config: StateConfig) -> list[int]:
-    """How many keys each partition saves now: all of a small fleet, and of a large one enough to get round in time."""
-    rosters = [partition.pipeline.roster for partition in partitions]
-    share = config.keys_per_checkpoint / max(1, sum(len(roster.unsaved) for roster in rosters))
-    turn = elapsed / config.rotation_seconds
-    return [math.ceil(max(share * len(roster.unsaved), turn * roster.cached)) for roster in rosters]

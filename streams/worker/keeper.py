@@ -11,9 +11,9 @@ from typing import Any
 from aiokafka.errors import KafkaError
 
 from streams.config import StreamConfig
-from streams.worker.checkpoint import quotas
 from streams.worker.context import Context
 from streams.worker.owner import PartitionOwner
+from streams.worker.pacing import quotas
 from streams.worker.partition import Partition
 from streams.worker.refusals import explained
 from streams.worker.survey import Survey
@@ -21,7 +21,7 @@ from streams.worker.watchdog import fatal
 
 log = logging.getLogger(__name__)
 
-_SURVEY_SECONDS = 5
+_SURVEY_SECONDS, _SETTINGS_SECONDS = 5, 60
 # After a topic has grown, a key's old partition soon stops hearing from it, and it is no longer split.
 _SPLIT_SECONDS = 86_400
 
@@ -47,11 +47,12 @@ class Keeper:
                     await self._survey.look_at_topics()
                     self._owner.follow_assignment()
                     self._start("measuring", self._measure)
+                    self._start("reading settings", self._read_settings)
                     if time.monotonic() - self._checkpointed >= self._state.checkpoint_seconds - self._interval / 2:
                         self._start_checkpoints()
         finally:
-            if measuring := self._tasks.get("measuring"):
-                measuring.cancel()
+            for name in self._tasks.keys() & {"measuring", "reading settings"}:
+                self._tasks[name].cancel()
 
     def _start(self, name: Hashable, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """Unless the last task of that name is still running."""
@@ -69,6 +70,12 @@ class Keeper:
                 return await context.app.batch_consumer.check_group()
             except KafkaError as error:
                 raise explained(error, context.config.kafka.group) from error
+
+    async def _read_settings(self) -> None:
+        """A topic's retention and size limit can be changed under a running worker."""
+        await asyncio.sleep(_SETTINGS_SECONDS)
+        with fatal("reading the topics' settings"):
+            self._context.limits.settings |= await self._context.view.settings(self._context.view.leaders)
 
     async def _measure(self) -> None:
         with fatal("surveying the partitions"):
@@ -97,7 +104,9 @@ class Keeper:
     def _start_checkpoints(self) -> None:
         now, partitions = time.monotonic(), self._owner.active
         elapsed, self._checkpointed = now - self._checkpointed, now
-        for partition, keys in zip(partitions, quotas(partitions, elapsed, self._state), strict=True):
+        for partition, keys in zip(
+            partitions, quotas(partitions, elapsed, self._state, self._context.limits), strict=True
+        ):
             self._start(("saving", partition), partial(self._checkpoint, partition, keys))
         for stream in self._context.config.streams:
             self._look_for_splits(stream)

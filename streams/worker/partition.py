@@ -15,6 +15,16 @@ from streams.worker.outbox import Outbox
 from streams.worker.watermark import Watermark
 
 
+@dataclass
+class Budget:
+    """Bytes `read` from the source and `written` to the changelog since the last checkpoint began. See `pacing`."""
+
+    read: float = 0
+    written: int = 0
+    credit: float = 0
+    quiet: int = 0  # checkpoints in a row that followed no record
+
+
 @dataclass(eq=False)
 class Partition:
     """Each offset is that of the next record: to read after a restart, to apply, and to fetch."""
@@ -38,6 +48,7 @@ class Partition:
     resets_read: int = 0
     end: int | None = None  # as of the last survey, if its leader answered
     progress: Watermark = field(default_factory=Watermark)
+    budget: Budget = field(default_factory=Budget)
     checkpointed: float = field(default_factory=time.monotonic)
     waiting: set[asyncio.Task[None]] = field(default_factory=set)  # work that Kafka holds up; nothing is read meanwhile
     # No state may be taken while records are applied, and saves go one at a time. Take `saving` first.

@@ -141,10 +141,10 @@ class Worker(subprocess.Popen):
 class Deployment(ExitStack):
     """A consumer group with topics of its own, one for each kind of stream."""
 
-    def __init__(self, brokers, folder, batched=False, static=False, through=None):
+    def __init__(self, brokers, folder, batched=False, static=False, through=None, retention=None):
         """Unless `batched`, each batch has one record: Tansu misreports the end of a partition otherwise.
 
-        Workers connect `through` that address, if one is given.
+        Workers connect `through` that address, if one is given. `retention` has settings for the topic "sensor".
         """
         super().__init__()
         self._workers_address = through or brokers
@@ -156,7 +156,7 @@ class Deployment(ExitStack):
         )
         self.callback(self.offsets.close)
         self._topics = Topics(brokers)
-        self._topics.ensure(self.topic("sensor"), PARTITIONS)
+        self._topics.ensure(self.topic("sensor"), PARTITIONS, retention)
 
     def topic(self, name):
         return f"{self.group}.{name}"

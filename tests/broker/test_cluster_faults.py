@@ -18,6 +18,9 @@ from tests.broker.proxy import Proxy
 from tests.broker.traffic import Traffic
 from tests.support import records
 
+# Each restart comes within the session, so the group does not rebalance by itself.
+PATIENT = {"faust": {"broker_session_timeout": 60}}
+
 
 def stop(worker):
     worker.terminate()
@@ -57,9 +60,8 @@ def noida(tmp_path):
 
 
 def test_a_static_member_that_restarts_finds_new_streams_and_partitions(noida):
-    patient = {"faust": {"broker_session_timeout": 60}}
-    stop(noida.start(**patient))
-    worker = noida.start(kinds=["sensor", "curve"], ready=False, checkpoint_seconds=3, **patient)
+    stop(noida.start(**PATIENT))
+    worker = noida.start(kinds=["sensor", "curve"], ready=False, checkpoint_seconds=3, **PATIENT)
     wait_for(lambda: "curve has no owner" in unready(worker))
     noida.produce(fresh([{"values": [1, 2]}] * 3), "curve")
     noida.catch_up()
@@ -67,11 +69,11 @@ def test_a_static_member_that_restarts_finds_new_streams_and_partitions(noida):
     wait_for(lambda: worker.metric("unowned_partitions") == 0 and not unready(worker))
     stop(worker)
 
-    stop(noida.start(**patient))  # it is handed partitions of a stream that it no longer has
+    stop(noida.start(**PATIENT))  # it is handed partitions of a stream that it no longer has
     Topics(noida.brokers).grow(noida.topic("sensor"), PARTITIONS + 1)
     assert f"has no owner for partition {PARTITIONS}" in failures(noida)
     noida.produce(fresh([1, 2, 3], PARTITIONS), producer=noida.new_producer())
-    noida.start(**patient)
+    noida.start(**PATIENT)
     noida.catch_up()
     assert (noida.proxy.resumed, noida.saved_rows()) == (3, {b"pump": 3})
 
@@ -186,7 +188,7 @@ def test_no_key_is_silent_while_its_records_wait_to_be_routed(proxy, proxied):
 
 def test_switching_repartition_back_and_forth_revives_no_stale_key(noida):
     for repartition in (False, True, False, True):
-        worker = noida.start(more=f"repartition = {str(repartition).lower()}")
+        worker = noida.start(more=f"repartition = {str(repartition).lower()}", **PATIENT)
         wait_for(lambda worker=worker: worker.metric("lag_records") == 0)
         assert worker.metric("keys") == 0
         noida.produce(fresh([1, 2, 3]))

@@ -6,7 +6,7 @@ import numpy as np
 from streams.config import load_config
 from streams.worker.parts import is_head
 from streams.worker.resets import request_reset
-from tests.broker.cluster import PARTITIONS, wait_for
+from tests.broker.cluster import PARTITIONS, Deployment, wait_for
 from tests.broker.traffic import Traffic
 from tests.support import noise, readings, records, stepped
 
@@ -131,3 +131,17 @@ def test_a_thousand_keys_are_committed_promptly_and_a_split_one_is_reported(depl
     wait_for(lambda: worker.metric("split_keys") == 1 and worker.metric("keys", state="warming") == 1002)
     wait_for(lambda: worker.metric("lag_records") == worker.metric("uncommitted_records") == 0)
     assert worker.log().count("key b'wanderer'") == 1
+
+
+def test_a_large_fleet_writes_less_to_its_changelog_than_it_reads_and_survives_a_crash(brokers, tmp_path):
+    with Deployment(brokers, tmp_path, batched=True, retention={"retention.ms": "-1"}) as deployment:
+        traffic, worker = Traffic(deployment, keys=100), deployment.start(state="keys_per_checkpoint = 50")
+        traffic.send(20)
+        wait_for(lambda: worker.metric("records_total"))
+        with traffic.live(50):
+            wait_for(lambda: worker.metric("records_total") > 100 * 140)  # a key that changes is saved out of turn
+            written = worker.metric("changelog_bytes_total")
+            assert 0 < written < sum(len(key + value) for key, value in traffic.good)
+            worker.kill()
+        deployment.start("empty")
+        traffic.assert_exact()

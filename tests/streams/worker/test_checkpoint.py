@@ -8,12 +8,12 @@ from aiokafka.errors import KafkaConnectionError, MessageSizeTooLargeError, Topi
 from faust.types import TP
 from rocksdict import Options, Rdict
 
-from streams.config import Config, StateConfig
+from streams.config import Config
 from streams.errors import ClusterError
 from streams.pipeline.pipeline import Pipeline
 from streams.worker import writer
 from streams.worker.changelog import Marks
-from streams.worker.checkpoint import checkpoint, quotas
+from streams.worker.checkpoint import checkpoint
 from streams.worker.ledger import Ledger
 from streams.worker.limits import Limits
 from streams.worker.metrics import Figures
@@ -127,12 +127,6 @@ def test_a_deadline_leaves_the_rest_to_be_read_again(tmp_path):
     world.checkpoint(keys=2000, go_on=lambda: False)
     saved, committed = world.steps[-1]
     assert 0 < saved == committed < 2000
-
-
-def test_a_small_fleet_is_saved_whole_and_a_large_one_in_turn(tmp_path):
-    partitions = [World(tmp_path / str(keys), many_keys(keys)).partition for keys in (20, 60)]
-    assert quotas(partitions, 30, StateConfig()) >= [20, 60]
-    assert quotas(partitions, 30, StateConfig(keys_per_checkpoint=4, rotation_seconds=120)) == [5, 15]
 
 
 def test_a_dead_letter_too_large_for_the_broker_is_cut_and_says_so(tmp_path):
