@@ -104,9 +104,8 @@ class Keeper:
     def _start_checkpoints(self) -> None:
         now, partitions = time.monotonic(), self._owner.active
         elapsed, self._checkpointed = now - self._checkpointed, now
-        for partition, keys in zip(
-            partitions, quotas(partitions, elapsed, self._state, self._context.limits), strict=True
-        ):
+        counts = quotas(partitions, elapsed, self._state, self._context.limits)
+        for partition, keys in zip(partitions, counts, strict=True):
             self._start(("saving", partition), partial(self._checkpoint, partition, keys))
         for stream in self._context.config.streams:
             self._look_for_splits(stream)

@@ -31,9 +31,9 @@ def quotas(partitions: Sequence[Partition], elapsed: float, config: StateConfig,
         turn = elapsed / (config.rotation_seconds or _SHORTEST_SECONDS)
         keys = max(share * len(roster.unsaved), turn * roster.cached)
         affordable = _affordable(partition, keys)
-        if not (is_small or config.rotation_seconds or partition.budget.quiet >= _QUIET_CHECKPOINTS):
-            if longest := _longest_rotation(limits.settings.get(partition.tp.topic, {}), roster.cache_bytes):
-                keys = max(min(keys, affordable), elapsed / longest * roster.cached)
+        longest = _longest_rotation(limits.settings.get(partition.tp.topic, {}), roster.cache_bytes)
+        if longest and not (is_small or config.rotation_seconds or partition.budget.quiet >= _QUIET_CHECKPOINTS):
+            keys = max(min(keys, affordable), elapsed / longest * roster.cached)
         counts.append(math.ceil(keys))
     return counts
 

@@ -14,24 +14,26 @@ import signal
 import tempfile
 import time
 from collections import Counter
+from contextlib import nullcontext
 from itertools import count
 from pathlib import Path
 
 from tests.broker.cluster import Broker, Deployment, wait_for
 from tests.broker.faulty import CHECKPOINT_STAGES
+from tests.broker.proxy import NODES, Proxy
 from tests.broker.traffic import Traffic
 from tests.support import json_lines, shiftwatch
 
 FAULTS_A_ROUND, KEYS, MOST_WORKERS = 20, 40, 3
 # Noida is the broker that can restart, and it takes one worker only.
-ROUNDS = ("plain", "repartitioned", "small cache", "plain", "restarting broker")
+ROUNDS = ("plain", "three brokers", "repartitioned", "small cache", "three brokers", "restarting broker", "paced")
 _FREEZE_SECONDS, _STOP_SECONDS = 5, 15
 
 
 class Round:
-    def __init__(self, kind, broker, deployment, chance):
+    def __init__(self, kind, broker, proxy, deployment, chance):
         self._kind, self._broker, self._deployment, self._chance = kind, broker, deployment, chance
-        self._alone, self._workers = kind == "restarting broker", []
+        self._proxy, self._alone, self._workers = proxy, kind == "restarting broker", []
 
     def deal(self):
         """Returns the fault's name, or None if the worker never came to its stage."""
@@ -45,16 +47,18 @@ class Round:
         faults += (
             [self._restart_broker] * 4 if self._alone else [self._freeze, self._freeze_at_stage] * 2 + [self._join] * 3
         )
+        if self._proxy:
+            faults += [self._kill_broker, self._freeze_broker] * 4 + [self._load_offsets, self._second_deployment] * 2
         return self._chance.choice(faults)(self._chance.choice(self._workers))
 
     def finish(self):
         if not self._workers:
             self._start()
 
-    def _start(self, disk=None):
+    def _start(self, disk=None, **settings):
         state = "keys_per_checkpoint = 10\n" + "cache_megabytes = 0.2" * (self._kind == "small cache")
         disk, more = disk or self._chance.choice("abc"), 'key = "field:id"' * (self._kind == "repartitioned")
-        worker = self._deployment.start(disk, state=state, more=more, faulty=True, ready=False)
+        worker = self._deployment.start(disk, state=state, more=more, faulty=True, ready=False, **settings)
         worker.disk = self._deployment.folder / disk
         self._workers.append(worker)
         return worker
@@ -141,6 +145,40 @@ class Round:
         self._broker.process.send_signal(signal.SIGCONT)
         return "broker unreachable"
 
+    def _kill_broker(self, worker):
+        self._proxy.kill(self._chance.choice(NODES))
+        self._carry_on_without_a_broker(worker)
+        return "one broker of three dead"
+
+    def _freeze_broker(self, worker):
+        self._proxy.frozen.add(node := self._chance.choice(NODES))
+        time.sleep(self._chance.uniform(1, 4))
+        self._proxy.fenced.add(node)
+        self._carry_on_without_a_broker(worker)
+        return "one broker of three frozen"
+
+    def _carry_on_without_a_broker(self, worker):
+        """What has been sent so far must be committed before the broker is back."""
+        if self._chance.random() < 0.3:
+            self._kill(worker)
+            self._start()
+        ends = dict(self._deployment.ends)
+        wait_for(lambda: all(ends[tp] <= offset for tp, offset in self._deployment.committed(ends).items()), 60)
+        self._proxy.mend()
+
+    def _load_offsets(self, worker):
+        wait_for(lambda: min(self._deployment.committed(self._deployment.ends).values()) >= 0)
+        self._kill(worker)
+        self._proxy.loading_until = time.monotonic() + self._chance.uniform(6, 10)
+        self._start(start_from="latest").await_ready()
+        return "coordinator loading"
+
+    def _second_deployment(self, worker):
+        worker.await_ready()
+        trial = self._deployment.start("trial", alarms="trial", ready=False)
+        assert trial.wait(60) == 2, trial.log()[-3000:]
+        return "second deployment"
+
     def _restart_broker(self, worker):
         """Noida loses what it acknowledges while it stops, so nobody writes until it is down."""
         with self.traffic.sending:
@@ -164,11 +202,13 @@ def replayed(traffic, folder):
 
 def run_round(kind, seed, faults, folder):
     restarts, dealt = kind == "restarting broker", Counter()
+    retention = {"retention.ms": "-1"} if kind == "paced" else None  # which lets the source's bytes set the pace
     with (
         Broker(folder / "broker" if restarts else None) as broker,
-        Deployment(broker.address, folder, batched=True, static=restarts) as deployment,
+        Proxy(broker.address) if kind == "three brokers" else nullcontext() as proxy,
+        Deployment(broker.address, folder, True, restarts, proxy and proxy.address, retention) as deployment,
     ):
-        this = Round(kind, broker, deployment, random.Random(seed))
+        this = Round(kind, broker, proxy, deployment, random.Random(seed))
         with Traffic(deployment, KEYS, seed, scattered=kind == "repartitioned").live(20) as this.traffic:
             while dealt.total() < faults:
                 dealt.update(filter(None, [this.deal()]))
