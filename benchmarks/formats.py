@@ -22,7 +22,7 @@ from tests.broker.cluster import free_port, process, tansu, wait_for
 from tests.servers import SchemaRegistry, serving
 from tests.support import SHIFTWATCH
 
-MOST_TIMES_PLAIN = 3
+MOST_TIMES_PLAIN = 2
 KEYS, WARMING_ROWS, ROUNDS = 1000, 64, 3
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from operator import attrgetter
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -15,8 +16,10 @@ from streams.formats.metrics import parse_influx, parse_telegraf
 from streams.formats.mongo import parse_extended
 from streams.formats.otlp import is_otlp, otlp_documents, parse_otlp
 from streams.formats.paths import find
+from streams.formats.scan import Scanner
 from streams.formats.senml import parse_senml
 from streams.formats.templates import Templates
+from streams.formats.text_scan import TextScanner
 from streams.formats.values import ValueReader
 from streams.records import limits
 from streams.records.readings import Reading, Readings, collected, joined
@@ -30,10 +33,11 @@ _PRESETS: dict[str, Parser] = {
     "otlp": parse_otlp,
 }
 _TEXT_FORMATS = ("json", "telegraf", "influx", "senml")
+_SCHEMA_HEADERS = frozenset({"__key_schema_id", "__value_schema_id"})
 KEY_ADVICE = 'set key = "field:{}"'
 
 
-class Schemas(Protocol):
+class Schemas(Scanner, Protocol):
     """Raises RegistryUnavailableError where a record can be neither read nor refused yet."""
 
     def value(self, record: Record) -> Any: ...
@@ -70,8 +74,17 @@ class Reader:
         takes_key = settings.format == "json" and not (places or self._decode_key)
         ignores_key = places == {"field"} or (not places and settings.format in ("telegraf", "influx"))
         needs_key = bool(self._decode_key) or settings.format == "senml" or not (takes_key or ignores_key)
-        is_text = settings.format in _TEXT_FORMATS and "header" not in places and not settings.needs_registry
-        self._templates = Templates(self._only_reading, takes_key, needs_key) if is_text else None
+        scanner = (
+            TextScanner()
+            if settings.format in _TEXT_FORMATS
+            else schemas
+            if settings.format == "schema-registry"
+            else None
+        )
+        self._templates = (
+            Templates(scanner, self._only_reading, takes_key, needs_key) if scanner and "header" not in places else None
+        )
+        self._reads_headers = settings.needs_registry
 
     def read(self, records: Sequence[Record]) -> Decoded:
         values = [record.value for record in records]
@@ -79,7 +92,7 @@ class Reader:
             return self.read([record for record in records if record.value is not None])
         batches, rest = [], np.ones(len(records), bool)
         if self._templates and records and not self._is_looking_for_devices(records):
-            batches.append(self._templates.read(records, _within_size(values)))  # type: ignore[arg-type]
+            batches.append(self._templates.read(records, self._scannable(records, values)))  # type: ignore[arg-type]
             rest[batches[0].entries["record"]] = False
         found: list[Reading] = []
         places: list[int] = []
@@ -98,6 +111,17 @@ class Reader:
         if found and len(found) < len(batch):
             batch = batch.take(np.argsort(batch.entries["record"], kind="stable"))
         return Decoded(self._placed(batch, records), problems)
+
+    def _scannable(self, records: Sequence[Record], values: list[bytes]) -> list[bytes]:
+        """The values, with nothing for a record that is too large, or whose headers bear on it."""
+        if max(map(len, values)) > limits.LARGEST_RECORD:
+            values = [value if len(value) <= limits.LARGEST_RECORD else b"" for value in values]
+        if self._reads_headers and any(map(attrgetter("headers"), records)):
+            values = [
+                value if _SCHEMA_HEADERS.isdisjoint(dict(it.headers)) else b""
+                for it, value in zip(records, values, strict=True)
+            ]
+        return values
 
     def _is_looking_for_devices(self, records: Sequence[Record]) -> bool:
         hints = self.hints
@@ -157,13 +181,6 @@ class Reader:
             return self._decode_key(record) if self._decode_key else None
         except BadRecordError as error:
             raise BadRecordError(f"the key cannot be read (see key_format): {error}") from error
-
-
-def _within_size(values: list[bytes]) -> list[bytes]:
-    """A record that is too large is not scanned. An empty one fits no template."""
-    if max(map(len, values)) <= limits.LARGEST_RECORD:
-        return values
-    return [value if len(value) <= limits.LARGEST_RECORD else b"" for value in values]
 
 
 def _text(value: Any) -> str | None:

@@ -2,18 +2,24 @@
 
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
+
+import numpy as np
 
 from streams.config import ReadingConfig, RegistryConfig
 from streams.config.secrets import reveal
 from streams.errors import InputError, RegistryUnavailableError
+from streams.formats.scan import NO_SKELETON, Scan, Scanner
+from streams.formats.text_scan import TextScanner
+from streams.records.readings import numbered
 from streams.records.record import BadRecordError, Record, parse
 
 Reader = Callable[[bytes], Any]
 
 # A zero and a four-byte id, or a one and a GUID.
-_FRAME_BYTES = {b"\0": 5, b"\1": 17}
+_ID_FRAME_BYTES = 5
+_FRAME_BYTES = {b"\0": _ID_FRAME_BYTES, b"\1": 17}
 _LARGEST_ID = 2**31 - 1
 _SCHEMA_NOT_FOUND = 40403
 _TIMEOUT_SECONDS = 3
@@ -45,6 +51,7 @@ class Registry:
         # A client caches a schema whatever form it was asked for in, and Protobuf is needed in its compiled form.
         self._client, self._compiled = (SchemaRegistryClient(_client_settings(config)) for _ in range(2))
         self._readers: dict[bytes, Reader] = {}
+        self._scanners: dict[bytes, Scanner | None] = {}
         self._refusals: dict[bytes, tuple[float, str]] = {}
 
     def value(self, record: Record) -> Any:
@@ -58,6 +65,24 @@ class Registry:
         frame, body = _unframed(record.key or b"", record, "__key_schema_id")
         return (self._readers.get(frame) or self._learn(frame))(body) if frame else record.key
 
+    def scan(self, values: list[bytes]) -> Scan:
+        """Of the records that begin with the id of a schema that has been fetched."""
+        frames, frame_of = numbered([value[:_ID_FRAME_BYTES] for value in values], len(values))
+        skeletons, starts, numbers = np.full(len(values), NO_SKELETON), np.zeros(len(values), np.int64), np.empty(0)
+        for number, frame in enumerate(frames):
+            if scanner := self._scanners.get(frame):
+                if len(frames) == 1:
+                    return scanner.scan(values)
+                its = np.flatnonzero(frame_of == number)
+                found = scanner.scan([values[at] for at in its.tolist()])
+                skeletons[its], starts[its] = found.skeletons, found.starts + len(numbers)
+                numbers = np.concatenate([numbers, found.numbers])
+        return Scan(skeletons, starts, numbers)
+
+    def marked(self, value: bytes, markers: Iterator[int]) -> bytes:
+        scanner = self._scanners.get(value[:_ID_FRAME_BYTES])
+        return scanner.marked(value, markers) if scanner else b""
+
     def ping(self) -> None:
         try:
             self._client.get_subjects(limit=1)
@@ -68,21 +93,21 @@ class Registry:
         until, reason = self._refusals.get(frame, (0, ""))
         if time.monotonic() < until:
             raise BadRecordError(reason)
-        for remembered in (self._readers, self._refusals):
+        for remembered in (self._readers, self._scanners, self._refusals):
             if len(remembered) >= _MOST_REMEMBERED:
                 remembered.clear()
         try:
-            reader = self._readers[frame] = self._reader(frame)
+            self._readers[frame], self._scanners[frame] = self._reader(frame)
         except BadRecordError as error:
             self._refusals[frame] = time.monotonic() + _ABSENCE_BELIEVED_SECONDS, str(error)
             raise
-        return reader
+        return self._readers[frame]
 
-    def _reader(self, frame: bytes) -> Reader:
+    def _reader(self, frame: bytes) -> tuple[Reader, Scanner | None]:
         name = str(uuid.UUID(bytes=frame[1:])) if frame[0] else int.from_bytes(frame[1:])
         kind, texts = self._fetch(self._client, name, None)
         if kind == "JSON":
-            return parse
+            return parse, TextScanner()
         if kind == "PROTOBUF":
             texts = self._fetch(self._compiled, name, "serialized")[1]
             if ";" in texts[""]:

@@ -8,18 +8,19 @@ template gives exactly what the parser would, and no format's rules are written 
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from streams.formats.scan import Scan, scan
+from streams.formats.scan import NO_SKELETON, Scanner
 from streams.records.limits import LONGEST_KEY
 from streams.records.readings import Layout, Reading, Readings, distinct, make_rows, new_entries, numbered, row_recipe
 from streams.records.record import Original, Record
-from streams.records.times import epoch_seconds, format_time, is_recent
+from streams.records.times import epoch_seconds, is_recent
 
-# Markers pass for times, and the sum of two is no marker.
-_FIRST_MARKER = 1_600_000_000
+# Markers pass for times, fit a float32 and an int32 exactly, and the sum of two is no marker.
+_FIRST_MARKERS, _MARKER_STEP = (1_600_000_000, 1_700_000_000), 128
 # Learning costs as much as parsing ten records, and some skeletons never come again.
 _SIGHTINGS_TO_LEARN = 3
 _MOST_BYTES_LEARNT, _MOST_SIGHTED = 64 * 1024 * 1024, 500_000
@@ -40,15 +41,18 @@ class Templates:
     With `takes_kafka_key`, a reading's key is its record's. With `needs_kafka_key`, the parser may read that key.
     """
 
-    def __init__(self, parse: Callable[[Record], Reading | None], takes_kafka_key: bool, needs_kafka_key: bool) -> None:
+    def __init__(
+        self, scanner: Scanner, parse: Callable[[Record], Reading | None], takes_kafka_key: bool, needs_kafka_key: bool
+    ) -> None:
         self._parse, self._takes_key, self._needs_key = parse, takes_kafka_key, needs_kafka_key
+        self._scanner = scanner
         self._known: dict[Any, _Template | None] = {}
         self._sightings: dict[Any, int] = {}
         self._bytes_learnt = 0
 
     def read(self, records: Sequence[Record], values: list[bytes]) -> Readings:
         """The readings of those records that a template fits."""
-        found, kafka_keys, kafka_key_of = scan(values), [b""], np.zeros(len(records), np.int64)
+        found, kafka_keys, kafka_key_of = self._scanner.scan(values), [b""], np.zeros(len(records), np.int64)
         if self._takes_key or self._needs_key:
             kafka_keys, kafka_key_of = numbered([record.key or b"" for record in records], len(records))
         examples, example_of = distinct(found.skeletons + kafka_key_of * (_ODD * self._needs_key))
@@ -59,14 +63,15 @@ class Templates:
         if None in known:
             counts = np.bincount(example_of).tolist()
             for at, example in enumerate(examples.tolist()):
-                known[at] = known[at] or self._sighted(names[at], counts[at], records[example], found, example)
+                if not known[at] and found.skeletons[example] != NO_SKELETON:
+                    known[at] = self._sighted(names[at], counts[at], records[example], values[example])
         if not (templates := list(filter(None, known))):
             return Readings([], [], new_entries(0), np.empty(0))
         fits = np.fromiter(map(bool, known), bool, len(known))
         places = np.flatnonzero(fits[example_of])
         template_of = (np.cumsum(fits) - 1)[example_of[places]]
         keys, layouts, recipes, times = zip(*templates, strict=True)
-        starts, time = found.bounds[places], np.array(times)[template_of]
+        starts, time = found.starts[places], np.array(times)[template_of]
         seconds = np.full(len(places), np.nan)
         seconds[time >= 0] = epoch_seconds(found.numbers[(starts + time)[time >= 0]])
         flat, begins = make_rows(found.numbers, starts, recipes, template_of)
@@ -81,34 +86,39 @@ class Templates:
             usual &= np.array([len(key) <= LONGEST_KEY for key in kafka_keys])[kafka_key_of[places]]
         return readings if usual.all() else readings.take(usual)
 
-    def _sighted(self, name: Any, times: int, record: Record, found: Scan, at: int) -> _Template | None:
-        if name in self._known or len(record.value or b"") > _LARGEST_LEARNT:
+    def _sighted(self, name: Any, times: int, record: Record, value: bytes) -> _Template | None:
+        if name in self._known or not 0 < len(value) <= _LARGEST_LEARNT:
             return None
         if len(self._sightings) > _MOST_SIGHTED:
             self._sightings.clear()
         if (times := times + self._sightings.pop(name, 0)) < _SIGHTINGS_TO_LEARN:
             self._sightings[name] = times
             return None
-        self._bytes_learnt += 200 + len(record.value or b"") + len(record.key or b"")
+        self._bytes_learnt += 200 + len(value) + len(record.key or b"")
         if self._bytes_learnt > _MOST_BYTES_LEARNT:
             self._known, self._bytes_learnt = {}, 0
-        template = self._known[name] = self._learn(
-            record, found.spans[found.bounds[at] : found.bounds[at + 1]].tolist()
-        )
+        template = self._known[name] = self._learn(record, value)
         return template
 
-    def _learn(self, record: Record, spans: list[list[int]]) -> _Template | None:
+    def _learn(self, record: Record, value: bytes) -> _Template | None:
         """Two sets of markers are tried, so that no other number can be taken for one."""
-        one, other = (self._parse(_marked(record, spans, first)) for first in (_FIRST_MARKER, _FIRST_MARKER + 10**8))
+        marked = [self._scanner.marked(value, count(first, _MARKER_STEP)) for first in _FIRST_MARKERS]
+        found = self._scanner.scan([*marked, value])
+        if len(set(found.skeletons.tolist())) > 1:
+            return None
+        one, other = (
+            self._parse(Original(record.key, it, record.headers, timestamp=record.timestamp)) for it in marked
+        )
         real = self._parse(record)
         if not (one and other and real and one[:2] == other[:2] == real[:2]):
             return None
         if one.hop or len(one.values) != one.layout.shape.width:
             return None
+        places = {number: at for at, number in enumerate(found.numbers[: found.starts[1]].tolist())}
         cells = []
         for here, there in zip((one.seconds, *one.values), (other.seconds, *other.values), strict=True):
-            if there - here == 10**8 and here % 1 == 0 <= here - _FIRST_MARKER < len(spans):
-                cells.append((int(here) - _FIRST_MARKER, 0.0))
+            if there - here == _FIRST_MARKERS[1] - _FIRST_MARKERS[0] and here in places:
+                cells.append((places[here], 0.0))
             elif here == there or (math.isnan(here) and math.isnan(there)):
                 cells.append((-1, here))
             else:
@@ -117,12 +127,3 @@ class Templates:
         if time < 0 and not math.isnan(fixed_time):
             return None
         return _Template(real.key, real.layout, row_recipe(cells), time)
-
-
-def _marked(record: Record, spans: list[list[int]], first_marker: int) -> Record:
-    value, parts, done = record.value or b"", list[bytes](), 0
-    for marker, (start, stop) in enumerate(spans, first_marker):
-        is_time = b":" in value[start:stop]
-        parts += value[done:start], str(format_time(marker) if is_time else marker).encode()
-        done = stop
-    return Original(record.key, b"".join([*parts, value[done:]]), record.headers, timestamp=record.timestamp)

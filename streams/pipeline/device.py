@@ -27,8 +27,9 @@ _SUMMARY = struct.Struct("<qqqqdd?")
 _SUMMARY_END = _PREFIX.size + _SUMMARY.size
 SUMMARY_BYTES = _SUMMARY_END + 4
 
-# For each source partition of a repartitioned stream: the era, offset and number of the last reading applied.
-Origins = dict[int, tuple[int, int, int]]
+Place = tuple[int, int, int]  # of a reading in a source partition: its era, its offset and its number in its record
+# For each source partition of a repartitioned stream, the place of the last reading applied.
+Origins = dict[int, Place]
 
 
 class DamagedStateError(Exception):

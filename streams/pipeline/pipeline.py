@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from operator import attrgetter
 
@@ -17,10 +17,11 @@ from streams.alarms.silence import Silence, make_silence
 from streams.config import StreamConfig
 from streams.formats.reader import Reader
 from streams.pipeline.batch import Batch, Finding
-from streams.pipeline.device import Device, Origins, Route
+from streams.pipeline.device import Device, Place, Route
 from streams.pipeline.fields import rules_of
 from streams.pipeline.lane import Tap
 from streams.pipeline.outcome import Outcome, Raised, Tally
+from streams.pipeline.repartition import from_new_origins
 from streams.pipeline.roster import Load, Roster
 from streams.records.readings import Readings, distinct
 from streams.records.record import BadRecordError, Original, Record, Shape
@@ -96,17 +97,19 @@ class Pipeline:
         if roster.cached < len(roster.devices):
             yield from self._restore(readings, devices, waiting)
             readings = _without(readings, waiting)
-        origins: dict[int, Origins] = {}
+        origins: Iterable[tuple[int, int, Place]] = ()
         if is_repartitioned:
-            readings = _from_new_origins(readings, devices, origins)
+            readings, origins = from_new_origins(readings, [device.origins if device else None for device in devices])
         batch = Batch(readings, roster, self.tally, self._tap)
         yield from self._run(batch, devices, waiting)
         if waiting:
             self.put_off = given.take(np.isin(given.entries["key"], waiting))
             last = int(self.put_off.entries["offset"][0])
-        for key in origins.keys() - waiting:
-            if device := devices[key]:
-                device.origins = origins[key]
+        left = set(waiting)
+        for key, partition, place in origins:
+            if key not in left and (device := devices[key]):
+                device.origins = device.origins or {}
+                device.origins[partition] = place
         roster.applied(devices, _without(readings, waiting).entries, last, now)
         outcome.dead_letters.extend(_letter(readings, *refusal) for refusal in sorted(batch.refusals.items()))
         outcome.alarms.extend(self._raise(readings, it) for it in sorted(batch.findings, key=attrgetter("position")))
@@ -258,19 +261,3 @@ def _run_routed(batch: Batch, positions: Ints, routes: list[Route | None], route
 
 def _without(readings: Readings, keys: list[int]) -> Readings:
     return readings.take(~np.isin(readings.entries["key"], keys)) if keys else readings
-
-
-def _from_new_origins(readings: Readings, devices: list[Device | None], reached: dict[int, Origins]) -> Readings:
-    """A repartition topic repeats readings after a crash, but each first comes in its source's order."""
-    keys, partitions, *place = (
-        readings.entries[name].tolist() for name in ("key", "partition", "era", "origin", "number")
-    )
-    is_new = np.ones(len(keys), bool)
-    for at, (key, partition, position) in enumerate(zip(keys, partitions, zip(*place, strict=True), strict=True)):
-        if (origins := reached.get(key)) is None:
-            origins = reached[key] = dict(device.origins or ()) if (device := devices[key]) else {}
-        if position > origins.get(partition, ()):
-            origins[partition] = position
-        else:
-            is_new[at] = False
-    return readings if is_new.all() else readings.take(is_new)

@@ -89,9 +89,9 @@ class Readings(msgspec.Struct):
 
     def compacted(self) -> "Readings":
         """A copy with only the keys, layouts, values and records that its readings use."""
-        entries, sizes = self.entries.copy(), self.sizes()
+        entries, sizes = copied(self.entries), self.sizes()
         entries["start"] = np.cumsum(sizes) - sizes
-        values = self.values[np.repeat(self.entries["start"] - entries["start"], sizes) + np.arange(sizes.sum())]
+        values = _gathered(self.values, self.entries["start"].copy(), sizes)
 
         def used(name: str, items: Sequence[Any]) -> list[Any]:
             examples, entries[name] = distinct(self.entries[name])
@@ -127,6 +127,20 @@ def distinct(numbers: Ints) -> tuple[Ints, Ints]:
     examples = np.empty(places.max() + 1, np.int64)
     examples[places] = np.arange(len(numbers))
     return examples, places
+
+
+def copied(entries: Entries) -> Entries:
+    """Several times quicker than NumPy's copy, which goes member by member."""
+    return np.frombuffer(bytearray(entries.data), ENTRY)
+
+
+@numba.njit(cache=True)
+def _gathered(values: Floats, starts: Ints, sizes: Ints) -> Floats:
+    gathered, at = np.empty(sizes.sum()), 0
+    for row, start in enumerate(starts):
+        for place in range(start, start + sizes[row]):
+            gathered[at], at = values[place], at + 1
+    return gathered
 
 
 def new_entries(size: int, **columns: Any) -> Entries:
@@ -173,7 +187,7 @@ def joined(batches: Sequence[Readings]) -> Readings:
     entries["key"], entries["layout"] = key_places[moved("key", "keys")], layout_places[moved("layout", "layouts")]
     entries["start"], entries["record"] = moved("start", "values"), moved("record", "records")
     values = np.concatenate([np.empty(0), *(batch.values for batch in batches)])
-    return Readings(keys, layouts, entries, values, [record for batch in batches for record in batch.records])
+    return Readings(keys, layouts, entries, values, list(chain.from_iterable(batch.records for batch in batches)))
 
 
 class _Packed(msgspec.Struct, array_like=True):

@@ -15,10 +15,13 @@ from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streams.config import RegistryConfig
+from streams.config import RegistryConfig, StreamConfig
 from streams.errors import RegistryUnavailableError
+from streams.formats.reader import Reader
 from streams.formats.registry import Registry
 from tests.servers import SchemaRegistry, basic_login, serving
+from tests.streams.formats.test_templates import plainly
+from tests.support import records
 
 
 def record(name, **fields):
@@ -169,3 +172,47 @@ def test_damaged_records_are_read_or_refused(estate, read):
         assert len(read(value[:at] + junk + value[at + cut :], fields="*")) == 1
 
     check()
+
+
+RICH = record(
+    "Rich",
+    time={"type": "long", "logicalType": "timestamp-millis"},
+    flow=["null", "double", "string"],
+    amps={"type": "array", "items": {"type": "array", "items": "float"}},
+    counts={"type": "map", "values": "int"},
+    on="boolean",
+)
+
+
+def test_many_records_give_what_each_would_alone(estate, monkeypatch):
+    registry, estate.status = Registry(RegistryConfig(url=estate.url)), None
+    stream = StreamConfig(topic="t", format="schema-registry", fields="*")
+    frame = b"\0" + estate.client().register_schema("j", Schema('{"type": "object"}', "JSON")).to_bytes(4)
+    whole = []
+    for n in (1, 70_000, -5):
+        amps, time = [n / 3, 2], 1_700_000_000 + n
+        rich = {"time": 1000 * time, "flow": n / 7, "amps": [amps, []], "counts": {"a": n}, "on": True}
+        whole.append(estate.avro(RICH, rich))
+        moment = {"seconds": time, "nanos": abs(n)}
+        whole.append(estate.protobuf(time=moment, flow=n, starts=n, level={"value": n}, motor={"amps": amps}))
+        whole.append(frame + json.dumps(rich).encode())
+    reader = Reader(stream, "sensor", registry)
+    alone = reader.read(records(whole))
+    reader.read(records(whole))
+    with monkeypatch.context() as patch:
+        patch.setattr(registry, "value", None)  # so that only templates can read them
+        assert list(map(plainly, reader.read(records(whole)).readings)) == list(map(plainly, alone.readings))
+
+    @settings(max_examples=600)
+    @given(st.sampled_from(whole), st.integers(5, 60), st.integers(0, 2), st.binary(max_size=2))
+    def check(value, at, cut, junk):
+        log = records([value[:at] + junk + value[at + cut :]] * 3)
+        (readings, problems), (expected, problem) = reader.read(log), reader.read_one(log[0])
+        assert (list(map(plainly, readings)), problems.get(0)) == (list(map(plainly, expected * 3)), problem)
+
+    check()
+
+
+def test_a_record_of_too_many_values_is_refused(estate, read):
+    flags = estate.avro({"type": "array", "items": "boolean"}, [True] * 1_000_001)
+    assert read(flags) == read(estate.protobuf(motor={"amps": [1] * 1_000_001})) == ["more than 1,000,000 values"]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from streams.config import StreamConfig
 from streams.formats.reader import Reader
-from streams.formats.scan import scan
+from streams.formats.text_scan import scan_with_spans
 from tests.support import records
 
 FORMS = {
@@ -78,7 +78,7 @@ def test_many_records_give_what_each_would_alone(stream, form):
 @settings(max_examples=300)
 @given(st.lists(st.text('0123456789-+.eE:TZ ,"[', max_size=30).map(str.encode) | st.binary(max_size=9), min_size=1))
 def test_the_scanner_reads_any_bytes_and_each_number_as_json_does(values):
-    found = scan(values)
-    for value, first, end in zip(values, found.bounds, found.bounds[1:], strict=False):
-        for number, (start, stop) in zip(found.numbers[first:end], found.spans[first:end], strict=True):
+    found, spans = scan_with_spans(values)
+    for value, first, end in zip(values, found.starts, [*found.starts[1:], len(spans)], strict=True):
+        for number, (start, stop) in zip(found.numbers[first:end], spans[first:end], strict=True):
             assert b":" in value[start:stop] or number == float(json.loads(value[start:stop]))
