@@ -63,15 +63,14 @@ class Config(Connections):
 
     @model_validator(mode="after")
     def _distinct(self) -> Self:
-        topics = [
-            self.kafka.alarm_topic,
-            self.kafka.dead_letter_topic,
-            *(stream.topic for stream in self.streams),
-        ]
+        firsts = {stream.topic: stream for stream in reversed(self.streams)}
+        topics = [self.kafka.alarm_topic, self.kafka.dead_letter_topic, *firsts]
         for what, used in (("topic", topics), ("stream name", [stream.name for stream in self.streams])):
             if repeated := [name for name in used if used.count(name) > 1]:
                 raise ValueError(f"the {what} {repeated[0]!r} is used twice")
         for stream in self.streams:
+            if stream is not firsts[stream.topic]:
+                stream.become_guest()
             if stream.needs_registry and not self.registry:
                 raise ValueError(f"stream {stream.name!r} needs a [registry] table with its url")
         return self

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
+from streams import names
 from streams.config.detection import DetectionConfig
 from streams.config.reading import SELF_NAMING, ReadingConfig
 from streams.config.state import KeyLimits
@@ -15,6 +16,25 @@ _ONLY_FOR = {"fields": "sensor", "ignore": "sensor", "grid": "curve", "hop_secon
 class StreamConfig(DetectionConfig, KeyLimits, ReadingConfig):
     topic: TopicName
     name: str = ""
+    _is_guest: bool = False
+
+    @property
+    def is_guest(self) -> bool:
+        """Whether an earlier stream reads the same topic. The partitions' keys are then that one's."""
+        return self._is_guest
+
+    @property
+    def is_repartitioned(self) -> bool:
+        return self.is_guest or super().is_repartitioned
+
+    def become_guest(self) -> None:
+        if self.repartition is False:
+            raise ValueError(f"stream {self.name!r} is not the first to read {self.topic}, so it must be repartitioned")
+        try:
+            names.topic(self.name)
+        except ValueError as error:
+            raise ValueError(f"a further stream of {self.topic} gives its name to a topic: {error}") from None
+        self._is_guest = True
 
     @model_validator(mode="before")
     @classmethod

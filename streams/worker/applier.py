@@ -52,6 +52,7 @@ class Applier:
             count = self._slice_length(partition, records)
             partition.slice_end = records[count].offset if count < len(records) else end
             readings = await self._take_in(partition, records[:count], outcome)
+            await self._serve_guests(partition, records[:count])
             if sample := records[:count:_SAMPLED_EVERY]:
                 partition.budget.read += count * fmean(len(it.key or b"") + len(it.value or b"") for it in sample)
         if partition.routes:
@@ -99,6 +100,14 @@ class Applier:
         partition.figures.repartitioned += len(readings)
         return readings
 
+    async def _serve_guests(self, partition: Partition, records: list[Any]) -> None:
+        """Routes the readings of the topic's further streams. They may be routed again, as after a crash."""
+        for stream in self._context.config.streams:
+            if stream.is_guest and stream.topic == partition.tp.topic:
+                readings = await self._decode(stream, records, outcome := Outcome([], []))
+                outcome.dead_letters.extend(await self._route(partition, stream, readings))
+                self._account(partition, stream, outcome)
+
     async def _decode(self, stream: StreamConfig, records: list[Any], outcome: Outcome) -> Readings:
         reader, context = self._readers[stream.name], self._context
         async with self._reading[stream.name]:
@@ -145,7 +154,7 @@ class Applier:
         # A record is one dead letter, however many of its readings are bad.
         first = {partition.pipeline.place(letter.record): letter for letter in reversed(outcome.dead_letters)}
         outcome.dead_letters[:] = [first[place] for place in sorted(first)]
-        partition.outbox.add(outcome, partition.pipeline)
+        partition.outbox.add(outcome, partition.pipeline, stream.name)
         metrics.count(stream.name, outcome)
         self._context.activity[stream.name].add(
             time.time(), figures.records, outcome.dead_letters, partition.pipeline.place

@@ -49,14 +49,15 @@ class Outbox:
     def has_unsent(self) -> bool:
         return bool(self._unsent)
 
-    def add(self, outcome: Outcome, pipeline: Pipeline) -> None:
+    def add(self, outcome: Outcome, pipeline: Pipeline, stream: str | None = None) -> None:
+        """`stream` names one that shares the topic of the pipeline's own."""
         for raised in outcome.alarms:
             self.add_notice(raised.key, raised.alarm)
         for letter in outcome.dead_letters:
             partition, offset = pipeline.place(letter.record)
             place: Any = _Place(offset, letter.record.timestamp)
             origin = origin_headers(
-                DeadLetter(place, letter.reason), pipeline.stream.name, pipeline.stream.topic, partition
+                DeadLetter(place, letter.reason), stream or pipeline.stream.name, pipeline.stream.topic, partition
             )
             record = letter.record
             topic, key, value = self._config.dead_letter_topic, record.key, record.value or b""

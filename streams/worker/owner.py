@@ -49,6 +49,7 @@ class PartitionOwner:
     def __init__(self, context: Context) -> None:
         self._context, self.applier = context, Applier(context)
         self.streams = consumed_topics(context.config)
+        self._shared = {stream.topic for stream in context.config.streams if stream.is_guest}
         self.held: dict[TP, Partition] = {}
         self.taking: dict[TP, asyncio.Task[None]] = {}
         self._setbacks: dict[TP, Setback] = {}
@@ -112,7 +113,9 @@ class PartitionOwner:
         with self.guard(partition, "applying records"):
             if partition.waiting:
                 partition.rewind()
-            elif partition.routes or batch.end is None:  # all of this work is waiting for Kafka
+            elif (
+                partition.routes or partition.tp.topic in self._shared or batch.end is None
+            ):  # this work waits for Kafka
                 await self._unless_held_up(partition, self._apply(batch))
             else:
                 await self._apply(batch)

@@ -91,7 +91,8 @@ async def recover(context: Context, tp: TP, table: TablePartition, setback: Setb
         raise LostError
     if marks != saved:
         await ledger.write([(MARKS, msgspec.msgpack.encode(marks))])
-    if stream.is_repartitioned and (moment := await _stale_before(context, tp, stream.topic)):
+    may_be_switched = stream.is_repartitioned and not stream.is_guest
+    if may_be_switched and (moment := await _stale_before(context, tp, stream.topic)):
         await _forget_keys(ledger, moment)
 
     pipeline = Pipeline(stream, tp.partition, table.load, era=marks.era)

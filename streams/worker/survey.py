@@ -137,7 +137,7 @@ class Survey:
         A key's records can be in any source partition, so it is not silent until all of them are routed.
         """
         places = [place for stream in self._repartitioned for place in self._source_partitions(stream)]
-        positions: dict[Place, int] = {p.tp: p.applied for p in self._owner.active if p.routes}
+        positions: dict[Place, int] = {p.tp: p.applied for p in self._owner.active if p.tp.topic in self._sources}
         consumer = self._context.app.batch_consumer
         if (others := [TP(*place) for place in places if place not in positions]) and consumer.settled:
             with suppress(KafkaError, TimeoutError):

@@ -38,7 +38,8 @@ class Needed(NamedTuple):
 
 
 def repartition_topic(config: Config, stream: StreamConfig) -> str:
-    return f"{config.kafka.group}-{stream.topic}-repartition"
+    guest = f".{stream.name}" if stream.is_guest else ""
+    return f"{config.kafka.group}-{stream.topic}{guest}-repartition"
 
 
 def reset_topic(config: Config) -> str:
@@ -64,7 +65,9 @@ def changelog_topic(config: Config, stream: StreamConfig) -> str:
 
 
 def consumed_topics(config: Config) -> dict[str, StreamConfig]:
-    return {topic: stream for stream in config.streams for topic in (stream.topic, keyed_topic(config, stream))}
+    """Each with the stream that its partitions belong to."""
+    sources = {stream.topic: stream for stream in config.streams if not stream.is_guest}
+    return sources | {keyed_topic(config, stream): stream for stream in config.streams}
 
 
 def needed_topics(config: Config) -> list[Needed]:

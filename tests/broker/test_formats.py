@@ -8,7 +8,7 @@ from streams.config import StreamConfig
 from streams.pipeline.pipeline import Pipeline
 from tests.broker.cluster import wait_for
 from tests.servers import SchemaRegistry, serving
-from tests.support import noise, readings, records, shiftwatch, stepped
+from tests.support import json_lines, noise, readings, records, shiftwatch, stepped
 
 FIELDS = {"pump": "string", "pressure": "double", "flow": "double"}
 SCHEMA = {"type": "record", "name": "Pump", "fields": [{"name": name, "type": it} for name, it in FIELDS.items()]}
@@ -62,3 +62,32 @@ def test_wide_keys_in_one_record_do_not_all_come_into_memory(deployment):
     wait_for(lambda: deployment.saved_rows() == {b"%d" % n: 3 for n in range(40)})
     deployment.catch_up()
     assert worker.metric("cache_bytes") <= 20e6
+
+
+def test_two_streams_read_one_topic_across_a_crash(deployment):
+    rows = {"pump": readings(stepped(400, 2, 300)), "fan": readings(stepped(400, 2, 305, seed=1), ["rpm", "amps"])}
+    sent = records([rows[kind][at] | {"is": kind} for at in range(400) for kind in rows] + [b"{"], b"hall-1")
+    more = f'match.is = "pump"\n[[streams]]\ntopic = "{deployment.topic("sensor")}"\nname = "fans"\nmatch.is = "fan"'
+    worker = deployment.start(more=more)
+
+    def saved():
+        return sorted(
+            found["rows"] for found in json_lines(shiftwatch("keys", deployment.folder / "a.toml", "--json").stdout)
+        )
+
+    deployment.produce(sent[:590])
+    wait_for(lambda: saved() == [295, 295])
+    worker.kill()
+    deployment.produce(sent[590:])
+    deployment.start(more=more)
+    wait_for(lambda: saved() == [400, 400])
+    expected = {
+        kind: Pipeline(StreamConfig(topic="t")).process(records(its)).alarms[0].alarm for kind, its in rows.items()
+    }
+    assert {alarm["stream"]: alarm["summary"] for alarm in deployment.alarms()} == {
+        deployment.topic("sensor"): expected["pump"].summary,
+        "fans": expected["fan"].summary,
+    }
+    deployment.catch_up()
+    letters = deployment.read(deployment.topic("dead"))
+    assert {dict(it.headers())["shiftwatch.stream"].decode() for it in letters} == {deployment.topic("sensor"), "fans"}

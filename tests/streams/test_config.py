@@ -49,6 +49,8 @@ def test_the_environment_overrides_any_value(load, monkeypatch):
         (LEAST + "false_alarms_per_day = 1", "go together"),
         (LEAST + "arl = 9\nfalse_alarms_per_day = 1\nexpected_rows_per_second = 1", "only one of"),
         (LEAST + '[[streams]]\ntopic = "pumps"', "used twice"),
+        (LEAST + '[[streams]]\ntopic = "pumps"\nname = "a b"', "gives its name to a topic"),
+        (LEAST + '[[streams]]\ntopic = "pumps"\nname = "a"\nrepartition = false', "must be repartitioned"),
         (LEAST + '[faust]\nprocessing_guarantee = "exactly_once"', "void the guarantees"),
         (LEAST + 'format = "schema-registry"', r"needs a \[registry\] table"),
         (LEAST + 'key = "device"', "expected kafka, field:PATH"),
