@@ -1,11 +1,12 @@
 """One worker with real detectors, beside Quix Streams and a stock Faust agent that only count. Needs the dev extra.
 
-    python -m benchmarks.fleet [small] [latency] [kinds] [large]
+    python -m benchmarks.fleet [small] [latency] [kinds] [large] [changelog]
 
 small: 1,000 keys from a backlog and live (5 minutes).
 latency: the time from a record to its alarm (1 minute).
 kinds: audio frames and curves (2 minutes).
-large: 100,000 keys: speed, memory, checkpoints, how far commits trail, and recovery (20 minutes, 12 GB in all).
+large: 100,000 keys: speed, memory, checkpoints, and restoring the tables (20 minutes, 10 GB in all).
+changelog: 20,000 keys: its bytes, and recovery from a crash, against saving each key every 8 minutes (35 minutes).
 """
 
 import json
@@ -14,7 +15,6 @@ import signal
 import sys
 import threading
 import time
-from bisect import bisect_right
 from datetime import datetime
 from pathlib import Path
 
@@ -124,7 +124,7 @@ def large():
         worker, training, many = young(rig)
         show("100,000 keys: first 40 rows, with training", training / LARGE * 1000, "CPU ms a key")
         show("100,000 young keys, backlog", many, "CPU µs a record")
-        show("100,000 keys: speed against 1,000 of the same age", few / many, "times", least=0.5)
+        show("100,000 keys: speed against 1,000 of the same age", few / many, "times", least=0.7)
         steady(rig, worker)
         status = Path(f"/proc/{worker.pid}/status").read_text()
         show("100,000 keys: peak memory", int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e9, "GB", most=4)
@@ -137,28 +137,50 @@ def large():
 
 
 def steady(rig, worker):
-    sent, ages, state = [(0, time.monotonic())], [], StateConfig()
+    """The first two checkpoints are not counted, as they spend what the backlog paid for."""
+    seconds = StateConfig().checkpoint_seconds
+    rig.live(LARGE_RATE, 2 * seconds, burst_seconds=0.2)  # the broker slows with each batch
+    before, written = reach(worker, rig.sent), worker.metric("changelog_bytes_total")
+    rig.live(LARGE_RATE, 6 * seconds, burst_seconds=0.2)
+    after, written = reach(worker, rig.sent), worker.metric("changelog_bytes_total") - written
+    show(f"100,000 keys, live at {LARGE_RATE:,} a second", microseconds(before, after), "CPU µs a record")
+    show("100,000 keys: changelog", written / (after[0] - before[0]) / rig.record_bytes, "of the source", most=1)
+    # With no traffic and every key unsaved, the worker soon does nothing but save them at its fastest pace.
+    time.sleep(11 * seconds)
+    before = worker.metric("process_cpu_seconds_total")
+    time.sleep(2 * seconds)
+    share = (worker.metric("process_cpu_seconds_total") - before) / (2 * seconds)
+    show("100,000 keys: checkpoints and upkeep", share * 100, "% of a core", most=20)
 
-    def note(elapsed):
-        if time.monotonic() - sent[-1][1] > 2:
-            sent.append((rig.sent, time.monotonic()))
-            records, uncommitted = worker.metrics("records_total", "uncommitted_records")
-            ages.append(time.monotonic() - sent[bisect_right(sent, (records - uncommitted, np.inf)) - 1][1])
 
-    before = reach(worker, rig.sent)
-    rig.live(LARGE_RATE, 1.2 * state.rotation_seconds, note, burst_seconds=0.2)  # the broker slows with each batch
+def changelog():
+    """A fifth of the large fleet, since this broker keeps everything in memory. Two groups read the same records."""
+    fixed = 'kafka.group = "fixed"\nstate.rotation_seconds = 480\nstate.keys_per_checkpoint = 400'
+    settings, costs = {"by default": "", "every 8 minutes": fixed}, {}
+    with Rig(LARGE // 5) as rig:
+        rig.backlog(200 * rig.keys)
+        workers = {name: rig.shiftwatch(name, more) for name, more in settings.items()}
+        for worker in workers.values():
+            reach(worker, rig.sent)
+        rig.live(LARGE_RATE / 5, 120, burst_seconds=0.2)
+        first, before = rig.sent, {name: it.metric("changelog_bytes_total") for name, it in workers.items()}
+        rig.live(LARGE_RATE / 5, 1500, burst_seconds=0.2)
+        for name, worker in workers.items():
+            share = (worker.metric("changelog_bytes_total") - before[name]) / (rig.sent - first) / rig.record_bytes
+            show(f"saved {name}: changelog", share, "of the source", most=None if settings[name] else 1)
+            show(
+                f"saved {name}: commits trail by", worker.metric("uncommitted_records") / LARGE_RATE * 5 / 60, "minutes"
+            )
+            worker.kill()
+        for name, more in settings.items():
+            worker = rig.shiftwatch(name, more)
+            started = wait_for(worker.progress)[1]
+            wait_for(lambda worker=worker: worker.metrics("keys", "lag_records") == [rig.keys, 0], 3600)
+            costs[name] = show(f"saved {name}: caught up after kill -9", worker.progress()[1] - started, "CPU s")
+            worker.kill()
     show(
-        f"100,000 keys, live at {LARGE_RATE:,} a second",
-        microseconds(before, reach(worker, rig.sent)),
-        "CPU µs a record",
+        "recovery by default, against every 8 minutes", costs["by default"] / costs["every 8 minutes"], "times", most=2
     )
-    show("100,000 keys: commits trail by", max(ages) / 60, "minutes", most=10)
-    # With no traffic and every key unsaved, all that the worker does is the same checkpoints and surveys.
-    before = worker.metrics("process_cpu_seconds_total", "changelog_bytes_total")
-    time.sleep(seconds := 3 * state.checkpoint_seconds)
-    after = worker.metrics("process_cpu_seconds_total", "changelog_bytes_total")
-    show("100,000 keys: checkpoints and upkeep", (after[0] - before[0]) / seconds * 100, "% of a core", most=20)
-    show("100,000 keys: changelog", (after[1] - before[1]) / seconds / 1e6, "MB a second")
 
 
 def recovery(rig):
@@ -176,7 +198,7 @@ def recovery(rig):
 
 
 def main():
-    cases = {case.__name__: case for case in (small, latency, kinds, large)}
+    cases = {case.__name__: case for case in (small, latency, kinds, large, changelog)}
     if unknown := set(sys.argv[1:]) - cases.keys():
         sys.exit(f"{__doc__}\nunknown: {', '.join(unknown)}")
     print("| case | measured | target |\n| --- | --- | --- |")

@@ -18,7 +18,7 @@ from tests.support import ROOT, SHIFTWATCH
 
 TOPIC, PARTITIONS, QUIX = "pumps", 4, "quixstreams==3.28.1"
 FIELDS = ("pressure", "flow", "temperature", "current", "voltage", "rpm", "vibration", "torque")
-_POOL = 50_000
+_POOL, _TIME_BYTES = 50_000, len('{"time": "2026-01-01T00:00:00.000000Z", ')
 
 
 def members(kind, random, shift=0):
@@ -37,6 +37,9 @@ class Rig(ExitStack):
         self._keys = [b"pump-%d" % number for number in range(keys)]
         size = _POOL if kind != "audio" else _POOL // 10
         self._pool = [members(kind, self._random, shift) for shift in (0, 6) for _ in range(size)]
+        self.record_bytes = (
+            np.mean([len(key) for key in self._keys]) + np.mean(list(map(len, self._pool))) + _TIME_BYTES
+        )
         self.changed = np.zeros(keys, int)  # 1 for a key that has stepped
 
     def __enter__(self):
@@ -73,12 +76,13 @@ class Rig(ExitStack):
             time.sleep(burst_seconds)
         self._producer.flush()
 
-    def shiftwatch(self, disk="state"):
+    def shiftwatch(self, disk="state", more=""):
         """With the default settings, but for a run length at which false alarms do not count in the timing."""
         port, config = free_port(), self.folder / "fleet.toml"
         config.write_text(f"""
             kafka.brokers = "{self.brokers}"
             state.dir = "{self.folder / disk}"
+            {more}
             web.bind = "127.0.0.1:{port}"
             streams = [{{topic = "{TOPIC}", kind = "{self.kind}", arl = 1e9}}]
         """)

@@ -25,12 +25,26 @@ groups:
 
       - alert: ShiftwatchFallingBehind
         expr: |
-          sum by (job, stream) (shiftwatch_lag_records)
+          sum by (job, stream) (shiftwatch_lag_records >= 0)
             > 1000 + 300 * sum by (job, stream) (rate(shiftwatch_records_total[10m]))
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: "Stream {{ $labels.stream }} is more than 5 minutes' work behind."
+
+      - alert: ShiftwatchUnownedPartitions
+        expr: max by (job, stream) (shiftwatch_unowned_partitions) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Stream {{ $labels.stream }} has partitions that no worker reads."
+
+      - alert: ShiftwatchLagUnknown
+        expr: count by (job, stream) (shiftwatch_lag_records != shiftwatch_lag_records) # only NaN differs from itself
+        for: 20m
+        labels: {severity: critical}
+        annotations:
+          summary: "Stream {{ $labels.stream }} has a missing topic, or partitions that cannot be read."
 
       - alert: ShiftwatchSlowRecovery
         expr: sum by (job, stream) (shiftwatch_partitions{state="recovering"}) > 0

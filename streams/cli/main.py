@@ -101,9 +101,13 @@ def simulate(brokers: Brokers = None, config: ClusterFile = None, duration: Dura
     """Send the demo's simulated devices to a cluster of your own."""
     from streams.cli.live_commands import after
     from streams.config import load_connections
-    from streams.demo.devices import simulate
+    from streams.demo.devices import TOPICS, simulate
+    from streams.kafka.topics import Topics
 
-    simulate(load_connections(config, brokers).kafka, after(duration))
+    topics = Topics(kafka := load_connections(config, brokers).kafka)
+    for topic in TOPICS.values():
+        topics.ensure(topic)
+    simulate(kafka, after(duration))
 
 
 # These run until they are stopped, so being stopped is how they finish.

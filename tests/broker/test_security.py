@@ -16,7 +16,8 @@ import pytest
 import trustme
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
-from cryptography.hazmat.primitives import serialization
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
 
 from streams.config import KafkaConfig
 from streams.errors import ClusterError, InputError
@@ -109,6 +110,24 @@ def test_tls(front):
 def test_a_wrong_certificate_is_refused(front, wrong):
     front.context = server_context(**wrong)
     assert_both_are_refused(cluster(front), "certificate verify failed")
+
+
+def test_an_authority_without_key_usage_is_trusted_by_both_even_under_python_3_13s_flags(front, monkeypatch):
+    def strict(*given, real=ssl.create_default_context, **named):
+        context = real(*given, **named)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    modern = x509.load_pem_x509_certificate(AUTHORITY.cert_pem.bytes())
+    key = serialization.load_pem_private_key(AUTHORITY.private_key_pem.bytes(), None)
+    validity = modern.not_valid_before_utc, modern.not_valid_after_utc
+    builder = x509.CertificateBuilder(modern.subject, modern.subject, key.public_key(), 1, *validity)
+    old = builder.add_extension(x509.BasicConstraints(ca=True, path_length=None), False).sign(key, hashes.SHA256())
+    front.ca_file.write_bytes(old.public_bytes(serialization.Encoding.PEM))
+    with socket.create_connection(front.address.split(":")) as plain, pytest.raises(ssl.SSLCertVerificationError):
+        strict(cafile=front.ca_file).wrap_socket(plain, server_hostname="127.0.0.1")
+    monkeypatch.setattr(ssl, "create_default_context", strict)
+    assert_both_connect(cluster(front))
 
 
 def test_mutual_tls_with_an_encrypted_key(front, tmp_path):

@@ -24,6 +24,8 @@ TROUBLES = {
     "NotCheckpointing": {"checkpoint_age_seconds": "0+60x90"},
     "Restarting": {"process_start_time_seconds": "0+1x90"},
     "FallingBehind": {"lag_records": "0+2000x90"},
+    "UnownedPartitions": {"unowned_partitions": "1x90"},
+    "LagUnknown": {"lag_records": "NaN " * 90},
     "SlowRecovery": {"partitions recovering": "1x90"},
     "NoRecords": {"records_total": "0+6000x20 120000x70", "dead_letters_total": "0x90"},
     "DeadLetters": {"dead_letters_total": "0+120x90"},

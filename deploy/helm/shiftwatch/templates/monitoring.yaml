@@ -41,6 +41,7 @@ spec:
     - type: prometheus
       metadata:
         serverAddress: {{ required "set keda.prometheusAddress" .Values.keda.prometheusAddress | quote }}
-        query: sum(shiftwatch_lag_records{namespace="{{ .Release.Namespace }}", pod=~"{{ include "shiftwatch.name" . }}-[0-9]+"})
+        # The comparison leaves out a lag that is unknown, which is NaN.
+        query: sum(shiftwatch_lag_records{namespace="{{ .Release.Namespace }}", pod=~"{{ include "shiftwatch.name" . }}-[0-9]+"} >= 0)
         threshold: {{ .Values.keda.lagPerWorker | int64 | quote }}
 {{- end }}
