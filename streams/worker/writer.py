@@ -9,6 +9,7 @@ from aiokafka.errors import (
     KafkaError,
     KafkaTimeoutError,
     MessageSizeTooLargeError,
+    PolicyViolationError,
     RecordListTooLargeError,
     TopicAuthorizationFailedError,
 )
@@ -21,6 +22,8 @@ log = logging.getLogger(__name__)
 
 _PAUSE_SECONDS = 0.5
 TOO_LARGE = (MessageSizeTooLargeError, RecordListTooLargeError)
+# Event Hubs answers a write with a policy violation when it has throttled it for too long.
+_PASSING = (KafkaTimeoutError, PolicyViolationError)
 
 Message = tuple[bytes | None, bytes | None, Headers]
 
@@ -37,7 +40,7 @@ async def pause_or_raise(error: KafkaError, topic: str) -> None:
     """An outage is waited out. Anything else, such as a missing right, stops the worker before it commits."""
     if isinstance(error, TOO_LARGE):
         raise TooLargeError(topic) from error
-    if not (error.retriable or isinstance(error, KafkaTimeoutError)):
+    if not (error.retriable or isinstance(error, _PASSING)):
         cause = DeniedError("Write", "topic", topic) if isinstance(error, TopicAuthorizationFailedError) else error
         raise ClusterError(f"Kafka refused a write to {topic}: {cause}") from error
     log.debug("trying %s again after %r", topic, error)

@@ -4,7 +4,7 @@ import asyncio
 from types import SimpleNamespace
 
 import pytest
-from aiokafka.errors import KafkaConnectionError, MessageSizeTooLargeError, TopicAuthorizationFailedError
+from aiokafka.errors import KafkaConnectionError, MessageSizeTooLargeError, PolicyViolationError, TopicAuthorizationFailedError
 from faust.types import TP
 from rocksdict import Options, Rdict
 
@@ -95,9 +95,10 @@ def test_a_refused_write_holds_back_everything_after_it(tmp_path, topic, steps):
     assert not list(world.table.summaries())
 
 
-def test_an_outage_is_waited_out(tmp_path, monkeypatch):
+@pytest.mark.parametrize("error", [KafkaConnectionError, PolicyViolationError])
+def test_an_outage_or_throttling_is_waited_out(tmp_path, monkeypatch, error):
     monkeypatch.setattr(writer, "_PAUSE_SECONDS", 0)
-    world = World(tmp_path, CHANGING, {topic: [KafkaConnectionError()] * 2 for topic in ("alarms", "changelog")})
+    world = World(tmp_path, CHANGING, {topic: [error()] * 2 for topic in ("alarms", "changelog")})
     world.checkpoint()
     assert world.steps == ["alarms", "changelog", (1, 200)]
 
