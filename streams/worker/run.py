@@ -17,7 +17,7 @@ from streams.worker.app import add_agents, build_app
 from streams.worker.cluster_view import ClusterView
 from streams.worker.context import Context
 from streams.worker.folder import own_folder
-from streams.worker.keeper import Keeper
+from streams.worker.housekeeping import Housekeeping
 from streams.worker.limits import Limits
 from streams.worker.metrics import Metrics
 from streams.worker.owner import PartitionOwner
@@ -101,7 +101,7 @@ async def _run(
             await asyncio.wait([admission], timeout=0.1)
         admission.result()
         with context.watchdog.watching():
-            living, keeping = asyncio.create_task(live()), asyncio.create_task(Keeper(context, owner).run())
+            living, keeping = asyncio.create_task(live()), asyncio.create_task(Housekeeping(context, owner).run())
             while not (living.done() or app.crashed or stop.is_set() or done() or (app.plan and app.plan.rival)):
                 await asyncio.sleep(0.1)
             if living.done() or app.crashed:

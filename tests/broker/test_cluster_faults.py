@@ -162,8 +162,11 @@ def test_a_second_deployment_does_not_take_a_static_members_place(noida):
 def test_a_rolling_change_of_settings_and_of_the_alarm_topic_is_allowed(proxied):
     first = proxied.start()
     previous = f'previous_alarm_topic = "{proxied.topic("alarms")}"'
-    second = proxied.start("b", more="arl = 1e7", alarms="new", kafka=previous)
-    wait_for(lambda: first.metric("partitions", state="active") == second.metric("partitions", state="active") == 2)
+    second = proxied.start("b", kinds=["sensor", "curve"], more="arl = 1e7", alarms="new", kafka=previous)
+    shared = {"state": "active", "stream": proxied.topic("sensor")}
+    wait_for(lambda: first.metric("partitions", **shared) == second.metric("partitions", **shared) == 2)
+    proxied.produce(records([{"values": [1, 2]}]), "curve")
+    proxied.catch_up()
 
 
 REPARTITIONED = 'key = "field:id"\nsilence_seconds = 2'

@@ -26,7 +26,7 @@ _SURVEY_SECONDS, _SETTINGS_SECONDS = 5, 60
 _SPLIT_SECONDS = 86_400
 
 
-class Keeper:
+class Housekeeping:
     """Each partition's work is a task of its own, so a broker that does not answer holds up only its partitions."""
 
     def __init__(self, context: Context, owner: PartitionOwner) -> None:
