@@ -32,7 +32,8 @@ def quotas(partitions: Sequence[Partition], elapsed: float, config: StateConfig,
         keys = max(share * len(roster.unsaved), turn * roster.cached)
         affordable = _affordable(partition, keys)
         longest = _longest_rotation(limits.settings.get(partition.tp.topic, {}), roster.cache_bytes)
-        if longest and not (is_small or config.rotation_seconds or partition.budget.quiet >= _QUIET_CHECKPOINTS):
+        is_pressed = partition.commits_awaited or partition.budget.quiet >= _QUIET_CHECKPOINTS
+        if longest and not (is_small or is_pressed or config.rotation_seconds):
             keys = max(min(keys, affordable), elapsed / longest * roster.cached)
         counts.append(math.ceil(keys))
     return counts

@@ -48,6 +48,7 @@ class Partition:
     resets_read: int = 0
     end: int | None = None  # as of the last survey, if its leader answered
     progress: Watermark = field(default_factory=Watermark)
+    commits_awaited: bool = False  # other workers judge silence by them, for a further stream on this topic
     budget: Budget = field(default_factory=Budget)
     checkpointed: float = field(default_factory=time.monotonic)
     waiting: set[asyncio.Task[None]] = field(default_factory=set)  # work that Kafka holds up; nothing is read meanwhile

@@ -99,6 +99,9 @@ async def recover(context: Context, tp: TP, table: TablePartition, setback: Setb
     pipeline.trusts_offsets = marks.topic_id is not None and not marks.cut_short
     outbox = Outbox(config.kafka, context.app.kafka_producer, context.limits)
     partition = Partition(tp, pipeline, ledger, outbox, context.metrics.figures[stream.name], marks, start, note)
+    partition.commits_awaited = any(
+        it.is_guest and it.silence_seconds and it.topic == tp.topic for it in config.streams
+    )
     if not partition.routes:
         pipeline.roster.enrol(table.summaries())
     return partition

@@ -14,13 +14,16 @@ KEY_BYTES, RECORD_BYTES, CHECKPOINT_SECONDS = 20_000, 175, 30
 A_WEEK = {"retention.ms": str(7 * 86_400_000), "retention.bytes": "-1", "cleanup.policy": "delete"}
 
 
-def partition_of(keys):
+def partition_of(keys, awaited=False):
     roster = SimpleNamespace(unsaved=range(keys), cached=keys, cache_bytes=keys * KEY_BYTES)
-    return SimpleNamespace(tp=TP("pumps", 0), pipeline=SimpleNamespace(roster=roster), budget=Budget())
+    return SimpleNamespace(
+        tp=TP("pumps", 0), pipeline=SimpleNamespace(roster=roster), budget=Budget(), commits_awaited=awaited
+    )
 
 
-def rotation_seconds(keys=100_000, seconds_between_records=10, settings=A_WEEK, **state):
-    partition, limits, saved = partition_of(keys), Limits(KafkaConfig(brokers="h:1"), {"pumps": settings}), []
+def rotation_seconds(keys=100_000, seconds_between_records=10, settings=A_WEEK, awaited=False, **state):
+    partition, limits = partition_of(keys, awaited), Limits(KafkaConfig(brokers="h:1"), {"pumps": settings})
+    saved = []
     for _ in range(200):
         partition.budget.read += keys * CHECKPOINT_SECONDS / seconds_between_records * RECORD_BYTES
         (quota,) = quotas([partition], CHECKPOINT_SECONDS, StateConfig(**state), limits)
@@ -44,6 +47,7 @@ def test_a_large_fleets_changelog_is_just_under_its_source(keys, seconds_between
         ({"seconds_between_records": 0.1}, 480),
         ({"seconds_between_records": 3600}, 6 * 3600),
         ({"seconds_between_records": float("inf")}, 480),
+        ({"awaited": True}, 480),
         ({"settings": {}}, 480),
         ({"settings": A_WEEK | {"cleanup.policy": "compact,delete"}}, 480),
         ({"settings": A_WEEK | {"retention.bytes": str(2**30)}}, 480),
