@@ -83,6 +83,12 @@ def sensor_cases(registry_url):
         {"fields": ["m"], "time": "meta.at"},
         lambda key, time, row: {"meta": {"at": time}, "m": named(row)},
     )
+    by_number = {"key": "field:id", "repartition": False}
+    yield (
+        "keyed by a number in the value",
+        by_number,
+        lambda key, time, row: {"id": int(key[5:]), **plain(key, time, row)},
+    )
     yield "Connect, with its schema", {"envelope": "connect"}, connect
     yield "Debezium", {"envelope": "debezium"}, debezium
     yield from registered(registry_url)

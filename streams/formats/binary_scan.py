@@ -4,7 +4,7 @@ Text, enums, booleans, the branches of unions and the lengths of arrays are all 
 """
 
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from streams.formats.scan import (
     end_to_end,
     inline,
     mixed,
+    spelling,
     word_at,
 )
 
@@ -45,23 +46,30 @@ class BinaryScanner:
 
     def _scan(self, values: list[bytes]) -> tuple[Scan, Any]:
         text, lengths = end_to_end(values)
-        found = Scan(np.empty_like(lengths), np.zeros(len(values) + 1, np.int64), np.empty(len(text)))
-        spans = np.empty((len(text), 3), np.int32)  # each number's start, end and kind
-        self._walk(text, lengths, SEED, self._table, np.empty((DEEPEST, 3), np.int64), *found, spans)
-        return Scan(found.skeletons, found.starts[:-1], found.numbers[: found.starts[-1]]), spans
+        skeletons, starts, numbers = np.empty_like(lengths), np.zeros(len(values) + 1, np.int64), np.empty(len(text))
+        spans = np.empty((len(text), 3), np.int64)  # each number's start, end and kind
+        self._walk(
+            text, lengths, SEED, self._table, np.empty((DEEPEST, 3), np.int64), skeletons, starts, numbers, spans
+        )
+        _spell(text, SEED, spans := spans[: starts[-1]], spellings := np.empty(starts[-1], np.int64))
+        return Scan(skeletons, starts[:-1], numbers[: starts[-1]], spellings), spans
 
-    def marked(self, value: bytes, markers: Iterator[int]) -> bytes:
+    def marked(self, value: bytes, markers: Sequence[int | None]) -> bytes:
         found, spans = self._scan([value])
-        spans, result, growths = spans[: len(found.numbers)], bytearray(value), list[tuple[int, int]]()
+        result, growths = bytearray(value), list[tuple[int, int]]()
         if (spans[:, 2] == LENGTH).sum() > _MOST_LENGTHS_MARKED:
             return b""
-        for (start, stop, kind), number in zip(spans[::-1].tolist(), found.numbers[::-1].tolist(), strict=True):
+        for (start, stop, kind), number, marker in reversed(
+            list(zip(spans.tolist(), found.numbers.tolist(), markers, strict=True))
+        ):
             if kind == LENGTH:
                 new = _as_varint(int(number) + sum(growth for at, growth in growths if at < stop + number))
+            elif marker is None:
+                continue
             elif kind in _FIXED:
-                new = struct.pack(_FIXED[kind], next(markers))
+                new = struct.pack(_FIXED[kind], marker)
             else:
-                new = b"\x08" * (kind == TIMESTAMP) + _as_varint(next(markers) << (kind in (ZIGZAG, ZIGZAG32)))
+                new = b"\x08" * (kind == TIMESTAMP) + _as_varint(marker << (kind in (ZIGZAG, ZIGZAG32)))
             result[start:stop] = new
             growths.append((start, len(new) - (stop - start)))
         return bytes(result)
@@ -70,6 +78,12 @@ class BinaryScanner:
 def _as_varint(number: int) -> bytes:
     groups = [number >> shift & 0x7F | 0x80 for shift in range(0, max(1, number.bit_length()), 7)]
     return bytes([*groups[:-1], groups[-1] & 0x7F])
+
+
+@compiled
+def _spell(text: Any, seed: Any, spans: Ints, spellings: Ints) -> None:
+    for at in range(len(spans)):
+        spellings[at] = spelling(seed, text, spans[at, 0], spans[at, 1])
 
 
 @compiled
@@ -94,7 +108,7 @@ def walk_avro(
             if kind < LENGTH:
                 at, number = _number(text, at, end, kind)
                 if at <= end:
-                    count = _note(numbers, spans, count, number, start - first, at - first, kind)
+                    count = _note(numbers, spans, count, number, start, at, kind)
                 continue
             if kind == JUMP:
                 step = argument
@@ -163,12 +177,12 @@ def walk_protobuf(
                     if at + size > limit or size < 0 or depth + 1 == DEEPEST:
                         at = end + 1
                         continue
-                    count = _note(numbers, spans, count, size, start - first, at - first, LENGTH)
+                    count = _note(numbers, spans, count, size, start, at, LENGTH)
                     if kind == TIMESTAMP:
                         start = at
                         at, number = _timestamp(text, at, at + int(size), end)
                         if at <= end:
-                            count = _note(numbers, spans, count, number, start - first, at - first, kind)
+                            count = _note(numbers, spans, count, number, start, at, kind)
                     else:
                         depth += 1
                         stack[depth, 0], stack[depth, 1], stack[depth, 2] = table[row, 2], at + int(size), kind
@@ -179,7 +193,7 @@ def walk_protobuf(
                     continue
             at, number = _number(text, at, end, kind)
             if at <= end:
-                count = _note(numbers, spans, count, number, start - first, at - first, kind)
+                count = _note(numbers, spans, count, number, start, at, kind)
                 state = mixed(state, NUMBER_MARK)
         skeletons[record], starts[record + 1], first = state if at == end else np.uint64(NO_SKELETON), count, end + 1
 

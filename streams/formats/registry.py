@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -69,6 +69,7 @@ class Registry:
         """Of the records that begin with the id of a schema that has been fetched."""
         frames, frame_of = numbered([value[:_ID_FRAME_BYTES] for value in values], len(values))
         skeletons, starts, numbers = np.full(len(values), NO_SKELETON), np.zeros(len(values), np.int64), np.empty(0)
+        spellings = np.empty(0, np.int64)
         for number, frame in enumerate(frames):
             if scanner := self._scanners.get(frame):
                 if len(frames) == 1:
@@ -76,10 +77,10 @@ class Registry:
                 its = np.flatnonzero(frame_of == number)
                 found = scanner.scan([values[at] for at in its.tolist()])
                 skeletons[its], starts[its] = found.skeletons, found.starts + len(numbers)
-                numbers = np.concatenate([numbers, found.numbers])
-        return Scan(skeletons, starts, numbers)
+                numbers, spellings = np.append(numbers, found.numbers), np.append(spellings, found.spellings)
+        return Scan(skeletons, starts, numbers, spellings)
 
-    def marked(self, value: bytes, markers: Iterator[int]) -> bytes:
+    def marked(self, value: bytes, markers: Sequence[int | None]) -> bytes:
         scanner = self._scanners.get(value[:_ID_FRAME_BYTES])
         return scanner.marked(value, markers) if scanner else b""
 

@@ -1,7 +1,7 @@
 """What scanners share. A scanner splits records into their numbers and a hash of all the rest: their skeleton."""
 
 import secrets
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 import numba
@@ -23,13 +23,14 @@ class Scan(NamedTuple):
     skeletons: Ints
     starts: Ints  # where each record's numbers begin
     numbers: Floats  # a time is in seconds
+    spellings: Ints  # a hash of each number's bytes
 
 
 class Scanner(Protocol):
     def scan(self, values: list[bytes]) -> Scan: ...
 
-    def marked(self, value: bytes, markers: Iterator[int]) -> bytes:
-        """The record with the next marker in place of each of its numbers."""
+    def marked(self, value: bytes, markers: Sequence[int | None]) -> bytes:
+        """The record with a marker in place of each of its numbers, or the number itself for None."""
 
 
 def end_to_end(values: Sequence[bytes]) -> tuple[Any, Ints]:
@@ -64,3 +65,11 @@ def word_at(text: Any, at: int, size: int) -> Any:
 def mixed(state: Any, mark: Any) -> Any:
     state = (state ^ np.uint64(mark)) * _MULTIPLIER
     return (state << np.uint64(29)) | (state >> np.uint64(35))
+
+
+@inline
+def spelling(seed: Any, text: Any, start: int, stop: int) -> Any:
+    state = mixed(seed, stop - start)
+    for at in range(start, stop, 8):
+        state = mixed(state, word_at(text, at, 8) << np.uint64(8 * max(0, at + 8 - stop)))
+    return state

@@ -4,16 +4,18 @@ A device sends the same text again and again with new numbers in it. So a recurr
 its format's own parser, with a different marker in place of each number. Where each marker comes out is the template.
 There is one only if nothing else changed, which shows that no number bears on the key, the names or `match`. So a
 template gives exactly what the parser would, and no format's rules are written twice.
+
+Numbers that do bear on those, such as a device's id or a curve's grid, are pinned: they become part of the skeleton.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from itertools import count
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from streams.formats.scan import NO_SKELETON, Scanner
+from detectors.compiled import Ints
+from streams.formats.scan import NO_SKELETON, Scan, Scanner
 from streams.records.limits import LONGEST_KEY
 from streams.records.readings import Layout, Reading, Readings, distinct, make_rows, new_entries, numbered, row_recipe
 from streams.records.record import Original, Record
@@ -25,6 +27,7 @@ _FIRST_MARKERS, _MARKER_STEP = (1_600_000_000, 1_700_000_000), 128
 _SIGHTINGS_TO_LEARN = 3
 _MOST_BYTES_LEARNT, _MOST_SIGHTED = 64 * 1024 * 1024, 500_000
 _LARGEST_LEARNT = 256 * 1024
+_MOST_NUMBERS_TRIED = 256  # one by one, to find those to pin
 _ODD = 0x2545F4914F6CDD1D
 
 
@@ -47,6 +50,7 @@ class Templates:
         self._parse, self._takes_key, self._needs_key = parse, takes_kafka_key, needs_kafka_key
         self._scanner = scanner
         self._known: dict[Any, _Template | None] = {}
+        self._pins: dict[int, list[int]] = {}
         self._sightings: dict[Any, int] = {}
         self._bytes_learnt = 0
 
@@ -55,8 +59,9 @@ class Templates:
         found, kafka_keys, kafka_key_of = self._scanner.scan(values), [b""], np.zeros(len(records), np.int64)
         if self._takes_key or self._needs_key:
             kafka_keys, kafka_key_of = numbered([record.key or b"" for record in records], len(records))
-        examples, example_of = distinct(found.skeletons + kafka_key_of * (_ODD * self._needs_key))
-        names: list[Any] = found.skeletons[examples].tolist()
+        skeletons = self._with_pins(found) if self._pins else found.skeletons
+        examples, example_of = distinct(skeletons + kafka_key_of * (_ODD * self._needs_key))
+        names: list[Any] = skeletons[examples].tolist()
         if self._needs_key:
             names = list(zip(names, map(kafka_keys.__getitem__, kafka_key_of[examples].tolist()), strict=True))
         known = list(map(self._known.get, names))
@@ -86,6 +91,14 @@ class Templates:
             usual &= np.array([len(key) <= LONGEST_KEY for key in kafka_keys])[kafka_key_of[places]]
         return readings if usual.all() else readings.take(usual)
 
+    def _with_pins(self, found: Scan) -> Ints:
+        skeletons, (examples, example_of) = found.skeletons.copy(), distinct(found.skeletons)
+        for number, skeleton in enumerate(found.skeletons[examples].tolist()):
+            if pins := self._pins.get(skeleton):
+                its = np.flatnonzero(example_of == number)
+                skeletons[its] += found.spellings[found.starts[its, None] + pins] @ (_ODD * (2 * np.array(pins) + 1))
+        return skeletons
+
     def _sighted(self, name: Any, times: int, record: Record, value: bytes) -> _Template | None:
         if name in self._known or not 0 < len(value) <= _LARGEST_LEARNT:
             return None
@@ -96,19 +109,29 @@ class Templates:
             return None
         self._bytes_learnt += 200 + len(value) + len(record.key or b"")
         if self._bytes_learnt > _MOST_BYTES_LEARNT:
-            self._known, self._bytes_learnt = {}, 0
-        template = self._known[name] = self._learn(record, value)
+            self._known, self._pins, self._bytes_learnt = {}, {}, 0
+        found = self._scanner.scan([value])
+        skeleton, count = int(found.skeletons[0]), len(found.numbers)
+        pins = self._pins.get(skeleton)
+        if pins and skeleton == (name[0] if self._needs_key else name):
+            return None  # they were found only after this batch was scanned
+        template = self._known[name] = self._learn(record, value, count, pins or ())
+        if template is None and pins is None and count <= _MOST_NUMBERS_TRIED and (real := self._parse(record)):
+            self._pins[skeleton] = self._numbers_to_pin(record, value, count, real)
         return template
 
-    def _learn(self, record: Record, value: bytes) -> _Template | None:
+    def _numbers_to_pin(self, record: Record, value: bytes, count: int, real: Reading) -> list[int]:
+        markers = ([_FIRST_MARKERS[0] if place == at else None for place in range(count)] for at in range(count))
+        readings = (self._parse(_with_value(record, self._scanner.marked(value, each))) for each in markers)
+        return [at for at, reading in enumerate(readings) if not reading or reading[:2] != real[:2]]
+
+    def _learn(self, record: Record, value: bytes, count: int, pins: Collection[int]) -> _Template | None:
         """Two sets of markers are tried, so that no other number can be taken for one."""
-        marked = [self._scanner.marked(value, count(first, _MARKER_STEP)) for first in _FIRST_MARKERS]
-        found = self._scanner.scan([*marked, value])
+        sets = ([None if at in pins else first + _MARKER_STEP * at for at in range(count)] for first in _FIRST_MARKERS)
+        found = self._scanner.scan([*(marked := [self._scanner.marked(value, markers) for markers in sets]), value])
         if len(set(found.skeletons.tolist())) > 1:
             return None
-        one, other = (
-            self._parse(Original(record.key, it, record.headers, timestamp=record.timestamp)) for it in marked
-        )
+        one, other = (self._parse(_with_value(record, it)) for it in marked)
         real = self._parse(record)
         if not (one and other and real and one[:2] == other[:2] == real[:2]):
             return None
@@ -127,3 +150,7 @@ class Templates:
         if time < 0 and not math.isnan(fixed_time):
             return None
         return _Template(real.key, real.layout, row_recipe(cells), time)
+
+
+def _with_value(record: Record, value: bytes) -> Record:
+    return Original(record.key, value, record.headers, timestamp=record.timestamp)

@@ -3,14 +3,25 @@
 It knows no format. `{"flow": 31.5}` and `{"flow": 2}` have one skeleton, and so have `m x=1i` and `m x=2i`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from detectors.compiled import Floats, Ints
-from streams.formats.scan import NUMBER_MARK, SEED, Scan, byte_at, compiled, end_to_end, inline, mixed, word_at
+from streams.formats.scan import (
+    NUMBER_MARK,
+    SEED,
+    Scan,
+    byte_at,
+    compiled,
+    end_to_end,
+    inline,
+    mixed,
+    spelling,
+    word_at,
+)
 from streams.records.times import format_time
 
 _MINUS, _PLUS, _POINT, _ZERO, _COLON, _COMMA, _SPACE = b"-+.0:, "
@@ -39,11 +50,12 @@ class TextScanner:
     def scan(self, values: list[bytes]) -> Scan:
         return scan_with_spans(values)[0]
 
-    def marked(self, value: bytes, markers: Iterator[int]) -> bytes:
+    def marked(self, value: bytes, markers: Sequence[int | None]) -> bytes:
         parts, done = list[bytes](), 0
-        for (start, stop), marker in zip(scan_with_spans([value])[1].tolist(), markers, strict=False):
-            parts += value[done:start], str(format_time(marker) if b":" in value[start:stop] else marker).encode()
-            done = stop
+        for (start, stop), marker in zip(scan_with_spans([value])[1].tolist(), markers, strict=True):
+            if marker is not None:
+                parts += value[done:start], str(format_time(marker) if b":" in value[start:stop] else marker).encode()
+                done = stop
         return b"".join([*parts, value[done:]])
 
 
@@ -57,10 +69,11 @@ def scan_with_spans(values: list[bytes]) -> tuple[Scan, Any]:
         np.empty(len(text), np.uint8),
         np.empty(most, np.int64),
     )
-    size, count = _scan(text, lengths, SEED, skeletons, starts, numbers, spans, long_text, long_places)
+    spellings = np.empty(most, np.int64)
+    size, count = _scan(text, lengths, SEED, skeletons, starts, numbers, spellings, spans, long_text, long_places)
     if count:
         numbers[long_places[:count]] = _parse_numbers(b"[%s]" % long_text[: size - 1].tobytes())
-    return Scan(skeletons, starts[:-1], numbers[: starts[-1]]), spans[: starts[-1]]
+    return Scan(skeletons, starts[:-1], numbers[: starts[-1]], spellings[: starts[-1]]), spans[: starts[-1]]
 
 
 @compiled
@@ -71,6 +84,7 @@ def _scan(
     skeletons: Ints,
     starts: Ints,
     numbers: Floats,
+    spellings: Ints,
     spans: Any,
     long_text: Any,
     long_places: Ints,
@@ -98,6 +112,7 @@ def _scan(
                         long_text[long_size + stop - at], long_places[long_count] = _COMMA, count
                         long_size, long_count = long_size + stop - at + 1, long_count + 1
                     numbers[count], spans[count, 0], spans[count, 1] = number, at - first, stop - first
+                    spellings[count] = spelling(seed, text, at, stop)
                     mark, after, count = _TIME_MARK if is_time else NUMBER_MARK, stop, count + 1
             may_skip = mark >= NUMBER_MARK or _is_digit(mark)
             state, at, may_begin = mixed(state, mark), after, _BEFORE[mark & 0xFF]

@@ -34,6 +34,8 @@ SPELLINGS = [
     "1.5",
     "-2e3",
     "1E+2",
+    "1e2",
+    "100",
     "007",
     "1.",
     "1e999",
@@ -67,7 +69,8 @@ def test_many_records_give_what_each_would_alone(stream, form):
     @given(st.lists(st.tuples(CELLS, CELLS, CELLS), min_size=1, max_size=4))
     def check(rows):
         log = records([(form % row).encode() for row in [*rows * 3, *[("1790000000", "1", "1790000001")] * 3]])
-        readings, problems = Reader(stream, stream.kind).read(log)
+        (reader := Reader(stream, stream.kind)).read(log)
+        readings, problems = reader.read(log)
         alone = [Reader(stream, stream.kind).read([record]) for record in log]
         assert list(map(plainly, readings)) == [plainly(reading) for each in alone for reading in each.readings]
         assert list(problems.values()) == [problem for each in alone for problem in each.problems.values()]
@@ -82,3 +85,15 @@ def test_the_scanner_reads_any_bytes_and_each_number_as_json_does(values):
     for value, first, end in zip(values, found.starts, [*found.starts[1:], len(spans)], strict=True):
         for number, (start, stop) in zip(found.numbers[first:end], spans[first:end], strict=True):
             assert b":" in value[start:stop] or number == float(json.loads(value[start:stop]))
+
+
+def test_numbers_that_name_devices_need_no_parser_either(monkeypatch):
+    ids = ["7", "100", "1e2", "8944500000000000001", "8944500000000000002"]
+    log = records([b'{"id": "%s", "x": %d}' % (ids[at % 5].encode(), at) for at in range(20)])
+    reader = Reader(StreamConfig(topic="t", key="field:id"), "sensor")
+    for _ in range(2):
+        reader.read(log)
+    monkeypatch.setattr(reader, "read_one", None)
+    assert [(it.key.decode(), *it.values) for it in reader.read(log).readings] == [
+        (ids[at % 5], at) for at in range(20)
+    ]
