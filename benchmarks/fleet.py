@@ -6,12 +6,11 @@ small: 1,000 keys from a backlog and live (5 minutes).
 latency: the time from a record to its alarm (1 minute).
 kinds: audio frames and curves (2 minutes).
 large: 100,000 keys: speed, memory, checkpoints, and restoring the tables (20 minutes, 10 GB in all).
-changelog: 20,000 keys: its bytes, and recovery from a crash, against saving each key every 8 minutes (35 minutes).
+changelog: 20,000 keys: its bytes, and recovery from a crash, against saving keys far more often (15 minutes).
 """
 
 import json
 import re
-import signal
 import sys
 import threading
 import time
@@ -106,25 +105,22 @@ def kinds():
             show(f"a key of {kind}", worker.metric("cache_bytes") / SMALL / 1000, "kB")
 
 
-def young(rig):
-    """CPU µs a record over each key's rows 40 to 104. Keys cost less as they age, but the broker holds no more."""
-    rig.backlog(40 * rig.keys)
-    before = reach(worker := rig.shiftwatch(), rig.sent)
-    if rig.keys == SMALL:
-        worker.send_signal(signal.SIGSTOP)  # or it would keep up, and there would be no backlog
-    rig.backlog(64 * rig.keys)
-    worker.send_signal(signal.SIGCONT)
+def from_backlog(rig, warming_rows, timed_rows):
+    """Returns the worker, its CPU seconds for each key's first rows, and its CPU µs a record for the rest."""
+    rig.backlog((warming_rows + timed_rows) * rig.keys)
+    before = reach(worker := rig.shiftwatch(), warming_rows * rig.keys)
     return worker, before[1], microseconds(before, reach(worker, rig.sent))
 
 
 def large():
+    """The large fleet's keys are young, because the broker holds no more rows. Keys cost less as they age."""
     with Rig(SMALL) as rig:
-        few = show("1,000 young keys, backlog", young(rig)[2], "CPU µs a record")
+        few = show("1,000 keys, backlog", from_backlog(rig, WARMING_ROWS, TIMED_ROWS)[2], "CPU µs a record")
     with Rig(LARGE) as rig:
-        worker, training, many = young(rig)
-        show("100,000 keys: first 40 rows, with training", training / LARGE * 1000, "CPU ms a key")
-        show("100,000 young keys, backlog", many, "CPU µs a record")
-        show("100,000 keys: speed against 1,000 of the same age", few / many, "times", least=0.7)
+        worker, training, many = from_backlog(rig, 70, 60)
+        show("100,000 keys: first 70 rows, with training", training / LARGE * 1000, "CPU ms a key")
+        show("100,000 keys, backlog", many, "CPU µs a record")
+        show("100,000 keys: speed against 1,000", few / many, "times", least=0.7)
         steady(rig, worker)
         status = Path(f"/proc/{worker.pid}/status").read_text()
         show("100,000 keys: peak memory", int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e9, "GB", most=4)
@@ -154,33 +150,34 @@ def steady(rig, worker):
 
 
 def changelog():
-    """A fifth of the large fleet, since this broker keeps everything in memory. Two groups read the same records."""
-    fixed = 'kafka.group = "fixed"\nstate.rotation_seconds = 480\nstate.keys_per_checkpoint = 400'
-    settings, costs = {"by default": "", "every 8 minutes": fixed}, {}
-    with Rig(LARGE // 5) as rig:
-        rig.backlog(200 * rig.keys)
+    """Two groups read the same records: one by default, and one that saves a key after every 48 of its records.
+
+    The fleet is a fifth of the large one, since this broker keeps everything in memory, and reports 3 times as often.
+    """
+    keys, rate, costs = LARGE // 5, 3 * LARGE_RATE / 5, {}
+    fixed = f'kafka.group = "fixed"\nstate.rotation_seconds = {48 * keys / rate}\nstate.keys_per_checkpoint = 400'
+    settings = {"by default": "", "every 48 records": fixed}
+    with Rig(keys) as rig:
+        rig.backlog(100 * keys)
         workers = {name: rig.shiftwatch(name, more) for name, more in settings.items()}
         for worker in workers.values():
             reach(worker, rig.sent)
-        rig.live(LARGE_RATE / 5, 120, burst_seconds=0.2)
+        rig.live(rate, 120, burst_seconds=0.2)
         first, before = rig.sent, {name: it.metric("changelog_bytes_total") for name, it in workers.items()}
-        rig.live(LARGE_RATE / 5, 1500, burst_seconds=0.2)
+        rig.live(rate, 600, burst_seconds=0.2)
         for name, worker in workers.items():
             share = (worker.metric("changelog_bytes_total") - before[name]) / (rig.sent - first) / rig.record_bytes
             show(f"saved {name}: changelog", share, "of the source", most=None if settings[name] else 1)
-            show(
-                f"saved {name}: commits trail by", worker.metric("uncommitted_records") / LARGE_RATE * 5 / 60, "minutes"
-            )
+            show(f"saved {name}: commits trail by", worker.metric("uncommitted_records") / keys, "records a key")
             worker.kill()
         for name, more in settings.items():
             worker = rig.shiftwatch(name, more)
             started = wait_for(worker.progress)[1]
-            wait_for(lambda worker=worker: worker.metrics("keys", "lag_records") == [rig.keys, 0], 3600)
+            wait_for(lambda worker=worker: worker.metrics("keys", "lag_records") == [keys, 0], 3600)
             costs[name] = show(f"saved {name}: caught up after kill -9", worker.progress()[1] - started, "CPU s")
             worker.kill()
-    show(
-        "recovery by default, against every 8 minutes", costs["by default"] / costs["every 8 minutes"], "times", most=2
-    )
+    ratio = costs["by default"] / costs["every 48 records"]
+    show("recovery by default, against every 48 records", ratio, "times", most=2)
 
 
 def recovery(rig):

@@ -22,13 +22,12 @@ from streams.records.readings import Readings
 from streams.worker.context import Context
 from streams.worker.partition import Partition
 from streams.worker.resets import Reset
+from streams.worker.slices import slice_length
 from streams.worker.topics import repartition_topic
 from streams.worker.writer import Message, write_what_fits
 
 log = logging.getLogger(__name__)
 
-# A stop waits for a slice.
-_SLICE_RECORDS, _SLICE_BYTES = 8192, 1536 * 1024
 _SECONDS_BETWEEN_YIELDS = 0.02
 _SAMPLED_EVERY = 31  # records, for their mean size; a prime, so as not to fall in step with the devices
 # The cache is trimmed whenever a slice has brought this share of its limit into memory.
@@ -68,9 +67,7 @@ class Applier:
         return bisect_left(records, partition.applied, key=attrgetter("offset"))
 
     def _slice_length(self, partition: Partition, records: list[Any]) -> int:
-        count = min(len(records), _SLICE_RECORDS)
-        if records:
-            count = min(count, max(1, _SLICE_BYTES // len(records[0].value or b" ")))
+        count = min(len(records), slice_length(partition.pipeline.roster.cached, records))
         if reset := self.apply_resets(partition):
             count = min(count, bisect_left(records, reset.offset, key=attrgetter("offset")))
         return count

@@ -40,6 +40,7 @@ class Fetched(NamedTuple):
 
     records: list[Any]
     end: int | None
+    has_more: bool = False
 
 
 class Commit(NamedTuple):
@@ -191,8 +192,11 @@ class BatchConsumer(driver.Consumer):
             return {TP(*tp): Fetched([], None) for tp, at in error.args[0].items() if positions.get(tp) == at}
         if not assignment.active:
             return {}
-        ends = {tp: state.position for tp, state in states.items()}
-        news = {TP(*tp): Fetched(records.get(tp, []), end) for tp, end in ends.items() if end != positions[tp]}
+        news = {
+            TP(*tp): Fetched(records.get(tp, []), state.position, state.position < _readable_end(state))
+            for tp, state in states.items()
+            if state.position != positions[tp]
+        }
         self.caught_up = bool(news) and all(state.position >= _readable_end(state) for state in states.values())
         if self.caught_up:  # what aiokafka fetched ahead would only grow old
             client.pause(*positions)

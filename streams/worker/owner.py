@@ -24,6 +24,7 @@ from streams.worker.context import Context
 from streams.worker.partition import Batch, Partition, describe
 from streams.worker.recovery import Setback, Turn, reclaim, recover
 from streams.worker.refusals import explained
+from streams.worker.slices import read_slices
 from streams.worker.table import DamagedTableError, LostError, ShrunkError, TablePartition
 from streams.worker.topics import changelog_of, consumed_topics
 from streams.worker.watchdog import fatal
@@ -78,14 +79,16 @@ class PartitionOwner:
         began, consumer = time.monotonic(), self._context.app.batch_consumer
         self.follow_assignment()
         asked = {p.tp: (p, p.rewinds, p.fetched) for p in self.active if p.paused_until <= began and not p.waiting}
+        positions = {tp: start for tp, (_, _, start) in asked.items()}
+        keys = {tp: self.held[tp].pipeline.roster.cached for tp in asked}
         with fatal("reading records"):
             try:
-                batches, fetched = {}, await consumer.read({tp: start for tp, (_, _, start) in asked.items()})
+                batches, fetched = {}, await read_slices(consumer.read, positions, keys)
             except (TopicAuthorizationFailedError, GroupAuthorizationFailedError) as error:
                 raise explained(error, self._context.config.kafka.group) from error
             except ConsumerStoppedError:
                 return {}
-        for tp, (records, end) in fetched.items():
+        for tp, (records, end, _) in fetched.items():
             partition, rewinds, start = asked[tp]
             if rewinds == partition.rewinds:
                 batches[tp] = Batch(partition, rewinds, start, end, records)
@@ -113,9 +116,8 @@ class PartitionOwner:
         with self.guard(partition, "applying records"):
             if partition.waiting:
                 partition.rewind()
-            elif (
-                partition.routes or partition.tp.topic in self._shared or batch.end is None
-            ):  # this work waits for Kafka
+            elif partition.routes or partition.tp.topic in self._shared or batch.end is None:
+                # This work waits for Kafka.
                 await self._unless_held_up(partition, self._apply(batch))
             else:
                 await self._apply(batch)
