@@ -12,6 +12,7 @@ test: .venv/installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+	$(BIN)/python -m tests.compile_kernels
 	$(BIN)/$(PYTEST)
 
 # With each dependency at the oldest version that pyproject.toml allows.
@@ -20,6 +21,7 @@ test-lowest:
 	sed -n '/^dependencies/,/^bench/p' pyproject.toml | grep -oE '[a-z0-9-]+(\[[a-z,]+\])?>=[0-9.]+' \
 		| sed -E 's/(\[.*\])?>=/==/' > .venv/lowest/constraints.txt
 	.venv/lowest/bin/pip install --quiet --constraint .venv/lowest/constraints.txt --editable '.[dev]'
+	.venv/lowest/bin/python -m tests.compile_kernels
 	.venv/lowest/bin/$(PYTEST)
 
 # With the newest Python on PATH, and the newest dependencies that it can have.
@@ -27,6 +29,7 @@ NEWEST_PYTHON ?= $(shell for minor in $$(seq 20 -1 11); do python3.$$minor -V > 
 test-newest:
 	$(NEWEST_PYTHON) -m venv --clear .venv/newest
 	.venv/newest/bin/pip install --quiet --editable '.[dev]'
+	.venv/newest/bin/python -m tests.compile_kernels
 	.venv/newest/bin/$(PYTEST)
 
 # One at a time, as in `make bench NAME=fleet`. docs/benchmarks.md lists them.
