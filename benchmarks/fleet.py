@@ -1,8 +1,9 @@
 """One worker with real detectors, beside Quix Streams and a stock Faust agent that only count. Needs the dev extra.
 
-    python -m benchmarks.fleet [small] [latency] [kinds] [large] [changelog]
+    python -m benchmarks.fleet [small] [live] [latency] [kinds] [large] [changelog]
 
 small: 1,000 keys from a backlog and live (5 minutes).
+live: the same keys at three steady rates, beside Quix Streams on the same records (4 minutes).
 latency: the time from a record to its alarm (1 minute).
 kinds: audio frames and curves (2 minutes).
 large: 100,000 keys: speed, memory, checkpoints, and restoring the tables (20 minutes, 10 GB in all).
@@ -28,6 +29,7 @@ SMALL, LARGE = 1000, 100_000
 # Long enough to hold a checkpoint. The rows before it let every key finish learning.
 WARMING_ROWS, TIMED_ROWS, LIVE_SECONDS = 200, 3000, 31
 FAUST_RECORDS, LARGE_RATE = 20_000, 10_000
+LIVE_RATES, LIVE_TIMES_QUIX = (2000, 10_000, 25_000), 4
 missed = []
 
 
@@ -82,6 +84,21 @@ def small():
     for at, case in enumerate(("backlog", "live")):
         for peer, least in (("Quix Streams", 2), ("stock Faust", 30)):
             show(f"1,000 keys, {case}: speed against {peer}", costs[peer][at] / costs["shiftwatch"][at], "times", least)
+
+
+def live():
+    """Both consumers run at once, so whatever else the machine does slows them alike. Idle polling is counted."""
+    with Rig(SMALL) as rig:
+        rig.backlog(WARMING_ROWS * SMALL)
+        consumers = rig.shiftwatch(), rig.peer("quix")
+        for rate in LIVE_RATES:
+            for consumer in consumers:
+                reach(consumer, rig.sent)
+            before = [consumer.progress() for consumer in consumers]
+            rig.live(rate, 2 * LIVE_SECONDS, burst_seconds=0.02)
+            ours, theirs = map(microseconds, before, [reach(consumer, rig.sent) for consumer in consumers])
+            show(f"live at {rate:,} a second: shiftwatch", ours, "CPU µs a record")
+            show(f"live at {rate:,} a second: speed against Quix Streams", theirs / ours, "times", LIVE_TIMES_QUIX)
 
 
 def latency():
@@ -195,7 +212,7 @@ def recovery(rig):
 
 
 def main():
-    cases = {case.__name__: case for case in (small, latency, kinds, large, changelog)}
+    cases = {case.__name__: case for case in (small, live, latency, kinds, large, changelog)}
     if unknown := set(sys.argv[1:]) - cases.keys():
         sys.exit(f"{__doc__}\nunknown: {', '.join(unknown)}")
     print("| case | measured | target |\n| --- | --- | --- |")

@@ -10,6 +10,7 @@ from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 from google.protobuf import descriptor_pool, message_factory
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorProto
+from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
 
 NAMES = [f"f{at}" for at in range(8)]
 POINTS = 48
@@ -46,6 +47,21 @@ def debezium(key, time, row):
         "ts_ms": 1000 * time,
     }
     return {"before": None, "after": named(row), "source": source, "op": "c", "ts_ms": 1000 * time}
+
+
+def otlp(key, time, row):
+    points = ([{"timeUnixNano": f"{time}000000000", "asDouble": it}] for it in row)
+    metrics = [{"name": name, "gauge": {"dataPoints": its}} for name, its in zip(NAMES, points, strict=True)]
+    resource = {"attributes": [{"key": "host.name", "value": {"stringValue": key}}]}
+    return {"resourceMetrics": [{"resource": resource, "scopeMetrics": [{"metrics": metrics}]}]}
+
+
+def otlp_protobuf(key, time, row):
+    points = ({"data_points": [{"time_unix_nano": time * 10**9, "as_double": it}]} for it in row)
+    metrics = [{"name": name, "gauge": gauge} for name, gauge in zip(NAMES, points, strict=True)]
+    resource = {"attributes": [{"key": "host.name", "value": {"string_value": key}}]}
+    body = [{"resource": resource, "scope_metrics": [{"metrics": metrics}]}]
+    return MetricsData(resource_metrics=body).SerializeToString()
 
 
 def registered(url):
@@ -99,6 +115,8 @@ def sensor_cases(registry_url):
         ),
         "line protocol": ("influx", line),
         "SenML": ("senml", senml),
+        "OTLP in JSON": ("otlp", otlp),
+        "OTLP in Protobuf": ("otlp", otlp_protobuf),
     }
     for name, (form, write) in self_naming.items():
         yield name, {"format": form, "repartition": False}, write

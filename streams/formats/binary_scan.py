@@ -25,13 +25,14 @@ from streams.formats.scan import (
 )
 
 # Kinds of number. A Protobuf message's LENGTH is one too, since it changes with the numbers in the message.
-DOUBLE, FLOAT, FIXED64, FIXED32, ZIGZAG, ZIGZAG32, VARINT32, UNSIGNED32, VARINT, UNSIGNED, TIMESTAMP, LENGTH = range(12)
+DOUBLE, FLOAT, SFIXED64, FIXED64, FIXED32 = range(5)
+ZIGZAG, ZIGZAG32, VARINT32, UNSIGNED32, VARINT, UNSIGNED, TIMESTAMP, LENGTH = range(5, 13)
 # The other steps of an Avro table. UNION is followed by a JUMP for each branch, and ITEMS by a body that jumps back.
-SKIP, TEXT, SYMBOL, UNION, JUMP, ITEMS, END = range(12, 19)
-MESSAGE = 19
+SKIP, TEXT, SYMBOL, UNION, JUMP, ITEMS, END = range(13, 20)
+MESSAGE = 20
 FRAME_BYTES, FIELD_NUMBERS, DEEPEST, LONGEST_PATH = 5, 2**29, 32, 6
-_WIRE_TYPES = np.array([1, 5, 1, 5, 0, 0, 0, 0, 0, 0])
-_FIXED = {DOUBLE: "<d", FLOAT: "<f", FIXED64: "<Q", FIXED32: "<I"}
+_WIRE_TYPES = np.array([1, 5, 1, 1, 5, 0, 0, 0, 0, 0, 0])
+_FIXED = {DOUBLE: "<d", FLOAT: "<f", SFIXED64: "<q", FIXED64: "<Q", FIXED32: "<I"}
 _MOST_LENGTHS_MARKED = 500
 
 
@@ -259,6 +260,8 @@ def _number(text: Any, at: int, end: int, kind: int) -> tuple[int, float]:
         at, number = at + 8, float(np.uint64(word_at(text, at, 8)).view(np.float64))
     elif kind == FLOAT:
         at, number = at + 4, float(np.uint32(word_at(text, at, 4)).view(np.float32))
+    elif kind == SFIXED64:
+        at, number = at + 8, float(np.int64(word_at(text, at, 8)))
     elif kind <= FIXED32:
         size = 8 if kind == FIXED64 else 4
         at, number = at + size, float(word_at(text, at, size))

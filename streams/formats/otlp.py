@@ -1,12 +1,17 @@
 """OpenTelemetry metrics (OTLP), in JSON or Protobuf. A resource is a device, and each series of it is a field."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 from typing import Any
 
 import msgspec
+import numpy as np
 
+from streams.formats.binary_scan import FRAME_BYTES
 from streams.formats.document import Document, Documents
+from streams.formats.scan import Scan, scan_each
+from streams.formats.text_scan import TextScanner
 from streams.records import limits
 from streams.records.record import BadRecordError, Record, convert, parse
 
@@ -60,12 +65,46 @@ class _Resource(_Message):
     scope_metrics: list[_Scope] = []
 
 
+class _ProtobufScanner:
+    """OTLP has no registry's frame and message path, so it is given empty ones."""
+
+    _FRAME = bytes(FRAME_BYTES + 1)
+
+    def __init__(self) -> None:
+        from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
+
+        from streams.formats.protobuf_scan import protobuf_scanner
+
+        self._framed = protobuf_scanner({b"\0": MetricsData.DESCRIPTOR})
+
+    def scan(self, values: list[bytes]) -> Scan:
+        return self._framed.scan([self._FRAME + value for value in values])
+
+    def marked(self, value: bytes, markers: Sequence[int | None]) -> bytes:
+        return self._framed.marked(self._FRAME + value, markers).removeprefix(self._FRAME)
+
+
+class OtlpScanner:
+    def __init__(self) -> None:
+        self._scanners = _ProtobufScanner(), TextScanner()
+
+    def scan(self, values: list[bytes]) -> Scan:
+        return scan_each(values, self._scanners, np.array(list(map(_is_json, values)), np.int64))
+
+    def marked(self, value: bytes, markers: Sequence[int | None]) -> bytes:
+        return self._scanners[_is_json(value)].marked(value, markers)
+
+
+def _is_json(value: bytes) -> bool:
+    return value.startswith(b"{")
+
+
 def is_otlp(body: Any) -> bool:
     return type(body) is dict and type(body.get("resourceMetrics")) is list
 
 
 def parse_otlp(value: bytes, _: Record) -> Documents:
-    if not is_otlp(body := parse(value) if value.startswith(b"{") else _from_protobuf(value)):
+    if not is_otlp(body := parse(value) if _is_json(value) else _from_protobuf(value)):
         raise BadRecordError("not OTLP metrics: there is no resourceMetrics")
     return otlp_documents(body, names_devices=True)
 
@@ -78,9 +117,20 @@ def _from_protobuf(value: bytes) -> Any:
     if len(value) > _LARGEST_PROTOBUF:
         raise BadRecordError(f"{len(value):,} bytes, and OTLP in Protobuf may have {_LARGEST_PROTOBUF:,}")
     try:
-        return MessageToDict(MetricsData.FromString(value))
+        message = MetricsData.FromString(value)
+        _check_points(len(it.gauge.data_points) + len(it.sum.data_points) for it in _metrics(message.resource_metrics))
+        return MessageToDict(message)
     except (DecodeError, Error, ValueError) as error:
         raise BadRecordError(f"not OTLP metrics: {error}") from error
+
+
+def _metrics(resources: Iterable[Any]) -> Iterator[Any]:
+    return (metric for resource in resources for scope in resource.scope_metrics for metric in scope.metrics)
+
+
+def _check_points(counts: Iterable[int]) -> None:
+    if any(total > limits.MOST_READINGS for total in accumulate(counts)):
+        raise BadRecordError(f"more than {limits.MOST_READINGS:,} data points")
 
 
 def otlp_documents(body: Any, names_devices: bool) -> Documents:
@@ -97,6 +147,7 @@ def otlp_documents(body: Any, names_devices: bool) -> Documents:
 def _resource_documents(member: Any, names_devices: bool) -> list[Document]:
     """The n-th reading has the n-th point of each series, since one scrape's times differ a little."""
     resource = convert(member, _Resource)
+    _check_points(len(series.data_points) for it in _metrics([resource]) if (series := it.gauge or it.sum))
     attributes = resource.resource.pairs() if resource.resource else {}
     identity = {name: attributes[name] for name in _IDENTIFYING if name in attributes} or attributes
     device = ",".join(map("=".join, identity.items())) if names_devices and identity else None

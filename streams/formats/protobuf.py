@@ -11,13 +11,14 @@ from typing import Any
 
 import confluent_kafka.schema_registry.protobuf  # noqa: F401 (loads the files that a registry does not serve)
 from google.protobuf import descriptor_pool
-from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorProto
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
 from streams.formats import binary_scan
 from streams.formats.binary_scan import BinaryScanner
 from streams.formats.connect import scaled
+from streams.formats.protobuf_scan import protobuf_scanner
 from streams.records.limits import MOST_VALUES, TOO_MANY_VALUES
 from streams.records.members import Moment
 from streams.records.record import BadRecordError
@@ -29,19 +30,6 @@ _WELL_KNOWN: dict[str, _Convert] = {
     "confluent.type.Decimal": lambda it: scaled(it.value, it.scale),
 }
 _TYPES_REMEMBERED = 4096
-_KINDS = {
-    FieldDescriptorProto.TYPE_DOUBLE: binary_scan.DOUBLE,
-    FieldDescriptorProto.TYPE_FLOAT: binary_scan.FLOAT,
-    FieldDescriptorProto.TYPE_FIXED64: binary_scan.FIXED64,
-    FieldDescriptorProto.TYPE_FIXED32: binary_scan.FIXED32,
-    FieldDescriptorProto.TYPE_SINT64: binary_scan.ZIGZAG,
-    FieldDescriptorProto.TYPE_SINT32: binary_scan.ZIGZAG32,
-    FieldDescriptorProto.TYPE_INT64: binary_scan.VARINT,
-    FieldDescriptorProto.TYPE_INT32: binary_scan.VARINT32,
-    FieldDescriptorProto.TYPE_UINT64: binary_scan.UNSIGNED,
-    FieldDescriptorProto.TYPE_UINT32: binary_scan.UNSIGNED32,
-    FieldDescriptorProto.TYPE_MESSAGE: binary_scan.MESSAGE,
-}
 
 
 def protobuf_reader(texts: dict[str, str]) -> tuple[Callable[[bytes], Any], BinaryScanner]:
@@ -84,7 +72,7 @@ def protobuf_reader(texts: dict[str, str]) -> tuple[Callable[[bytes], Any], Bina
         except (DecodeError, ValueError) as error:
             raise BadRecordError(f"not Protobuf of its schema: {error}") from error
 
-    return read, _scanner(dict(_paths(described.message_type, files[-1].message_types_by_name, ())))
+    return read, protobuf_scanner(dict(_paths(described.message_type, files[-1].message_types_by_name, ())))
 
 
 def _paths(described: Any, by_name: Any, above: tuple[int, ...]) -> Iterator[tuple[bytes, Any]]:
@@ -93,24 +81,6 @@ def _paths(described: Any, by_name: Any, above: tuple[int, ...]) -> Iterator[tup
         path, descriptor = (*above, index), by_name[message.name]
         yield bytes([0] if path == (0,) else [2 * number for number in (len(path), *path)]), descriptor
         yield from _paths(message.nested_type, descriptor.nested_types_by_name, path)
-
-
-def _scanner(roots: dict[bytes, Any]) -> BinaryScanner:
-    messages = list(roots.values())  # to which those that they hold are added
-    numbers = {message.full_name: number for number, message in enumerate(messages)}
-    table = [(-1 - int.from_bytes(path, "little"), binary_scan.MESSAGE, number) for number, path in enumerate(roots)]
-    for number, message in enumerate(messages):
-        for field in message.fields:
-            kind, inner = _KINDS.get(field.type), field.message_type
-            if inner and inner.full_name == "google.protobuf.Timestamp":
-                kind = binary_scan.TIMESTAMP
-            elif inner and numbers.setdefault(inner.full_name, len(messages)) == len(messages):
-                messages.append(inner)
-            is_map_key = message.GetOptions().map_entry and field.name == "key"
-            if kind is not None and not is_map_key:
-                place = number * binary_scan.FIELD_NUMBERS + field.number
-                table.append((place, kind, numbers.get(inner.full_name, 0) if inner else 0))
-    return BinaryScanner(binary_scan.walk_protobuf, sorted(table))
 
 
 def _count_values(message: Any, count: int) -> int:

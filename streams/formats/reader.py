@@ -14,7 +14,7 @@ from streams.formats.hints import Hints
 from streams.formats.keys import device_namer, key_decoder
 from streams.formats.metrics import parse_influx, parse_telegraf
 from streams.formats.mongo import parse_extended
-from streams.formats.otlp import is_otlp, otlp_documents, parse_otlp
+from streams.formats.otlp import OtlpScanner, is_otlp, otlp_documents, parse_otlp
 from streams.formats.paths import find
 from streams.formats.scan import Scanner
 from streams.formats.senml import parse_senml
@@ -74,13 +74,7 @@ class Reader:
         takes_key = settings.format == "json" and not (places or self._decode_key)
         ignores_key = places == {"field"} or (not places and settings.format in ("telegraf", "influx"))
         needs_key = bool(self._decode_key) or settings.format == "senml" or not (takes_key or ignores_key)
-        scanner = (
-            TextScanner()
-            if settings.format in _TEXT_FORMATS
-            else schemas
-            if settings.format == "schema-registry"
-            else None
-        )
+        scanner = _scanner_of(settings, schemas)
         self._templates = (
             Templates(scanner, self._only_reading, takes_key, needs_key) if scanner and "header" not in places else None
         )
@@ -155,6 +149,7 @@ class Reader:
         except BadRecordError as error:
             return [], str(error)
         readings, problem, lost, hints = [], None, self._lost, self.hints
+        devices: dict[bytes, bytes] = {}  # so that a long key is held once
         for document in documents:
             try:
                 if type(document) is not Document:
@@ -163,7 +158,7 @@ class Reader:
                     continue
                 if len(device := self._name(document, record, key)) > limits.LONGEST_KEY:
                     raise BadRecordError(f"the key is longer than {limits.LONGEST_KEY} bytes")
-                reading = self._values.read(document, device, key)
+                reading = self._values.read(document, devices.setdefault(device, device), key)
                 if is_real and (hints.enveloped_left or device == hints.no_key):
                     hints.look(document, device)
                 if lost and not reading.values:
@@ -185,6 +180,14 @@ class Reader:
 
 def _text(value: Any) -> str | None:
     return str(value) if isinstance(value, str | int) else None
+
+
+def _scanner_of(settings: ReadingConfig, schemas: Schemas | None) -> Scanner | None:
+    if settings.format == "otlp":
+        return OtlpScanner()
+    return (
+        TextScanner() if settings.format in _TEXT_FORMATS else schemas if settings.format == "schema-registry" else None
+    )
 
 
 def parser_of(settings: ReadingConfig, schemas: Schemas | None) -> Parser:

@@ -5,12 +5,10 @@ import uuid
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from streams.config import ReadingConfig, RegistryConfig
 from streams.config.secrets import reveal
 from streams.errors import InputError, RegistryUnavailableError
-from streams.formats.scan import NO_SKELETON, Scan, Scanner
+from streams.formats.scan import Scan, Scanner, scan_each
 from streams.formats.text_scan import TextScanner
 from streams.records.readings import numbered
 from streams.records.record import BadRecordError, Record, parse
@@ -68,17 +66,7 @@ class Registry:
     def scan(self, values: list[bytes]) -> Scan:
         """Of the records that begin with the id of a schema that has been fetched."""
         frames, frame_of = numbered([value[:_ID_FRAME_BYTES] for value in values], len(values))
-        skeletons, starts, numbers = np.full(len(values), NO_SKELETON), np.zeros(len(values), np.int64), np.empty(0)
-        spellings = np.empty(0, np.int64)
-        for number, frame in enumerate(frames):
-            if scanner := self._scanners.get(frame):
-                if len(frames) == 1:
-                    return scanner.scan(values)
-                its = np.flatnonzero(frame_of == number)
-                found = scanner.scan([values[at] for at in its.tolist()])
-                skeletons[its], starts[its] = found.skeletons, found.starts + len(numbers)
-                numbers, spellings = np.append(numbers, found.numbers), np.append(spellings, found.spellings)
-        return Scan(skeletons, starts, numbers, spellings)
+        return scan_each(values, list(map(self._scanners.get, frames)), frame_of)
 
     def marked(self, value: bytes, markers: Sequence[int | None]) -> bytes:
         scanner = self._scanners.get(value[:_ID_FRAME_BYTES])

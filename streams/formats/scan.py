@@ -33,6 +33,20 @@ class Scanner(Protocol):
         """The record with a marker in place of each of its numbers, or the number itself for None."""
 
 
+def scan_each(values: list[bytes], scanners: Sequence[Scanner | None], scanner_of: Ints) -> Scan:
+    """Value i is scanned by `scanners[scanner_of[i]]`, and has no skeleton if that is None."""
+    skeletons, starts = np.full(len(values), NO_SKELETON), np.zeros(len(values), np.int64)
+    numbers, spellings = np.empty(0), np.empty(0, np.int64)
+    for number, scanner in enumerate(scanners):
+        if scanner and len(its := np.flatnonzero(scanner_of == number)):
+            if len(its) == len(values):
+                return scanner.scan(values)
+            found = scanner.scan([values[at] for at in its.tolist()])
+            skeletons[its], starts[its] = found.skeletons, found.starts + len(numbers)
+            numbers, spellings = np.append(numbers, found.numbers), np.append(spellings, found.spellings)
+    return Scan(skeletons, starts, numbers, spellings)
+
+
 def end_to_end(values: Sequence[bytes]) -> tuple[Any, Ints]:
     """The bytes of all, with a zero after each and some more at the end, and the length of each."""
     text = np.frombuffer(b"\0".join([*values, bytes(16)]), np.uint8)

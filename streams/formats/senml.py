@@ -1,12 +1,13 @@
 """SenML packs in JSON (RFC 8428). The base name is the device, and each name under it is a field."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import msgspec
 
 from streams.formats.document import Document, Documents
-from streams.records.limits import LONGEST_KEY
+from streams.records.limits import LONGEST_KEY, MOST_READINGS, TOO_MANY_READINGS
 from streams.records.record import BadRecordError, Record, convert, parse
 
 _FIRST_ABSOLUTE_TIME = 2**28
@@ -40,14 +41,20 @@ def _entries(value: bytes) -> _Pack:
 
 def parse_senml(value: bytes, record: Record) -> Documents:
     """The Kafka key leads the device's name, because a base name such as /3303/0/ is shared by a whole fleet."""
-    sender = (record.key or b"").decode(errors="backslashreplace")
+    sender = (record.key or b"")[: LONGEST_KEY + 1].decode(errors="backslashreplace")
+    rows = list(islice(_rows(_entries(value), by_name=not sender), MOST_READINGS + 1))
+    if len(rows) > MOST_READINGS:
+        raise BadRecordError(TOO_MANY_READINGS)
     documents: Documents = []
-    for base, time, fields in sorted(_rows(_entries(value), by_name=not sender), key=lambda row: row[1]):
+    devices: dict[str, tuple[str, str]] = {}
+    for base, time, fields in sorted(rows, key=lambda row: row[1]):
         seconds: float | None = time
         if time < _FIRST_ABSOLUTE_TIME:
             seconds = record.timestamp / 1000 + time if time and record.timestamp >= 0 else None
-        name = base.strip(_SEPARATORS)
-        device = f"{sender}/{name}" if sender and name and sender != name else sender or name
+        if base not in devices:
+            name = base.strip(_SEPARATORS)
+            devices[base] = name, f"{sender}/{name}" if sender and name and sender != name else sender or name
+        name, device = devices[base]
         documents.append(Document({"name": name, "fields": fields, "timestamp": seconds}, fields, seconds, device))
     return documents
 

@@ -5,6 +5,7 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
 
 from streams.config import StreamConfig
 from streams.formats.reader import Reader
@@ -24,6 +25,11 @@ FORMS = {
     "senml": ({"format": "senml"}, '[{"bn": "a", "bt": %s, "n": "x", "v": %s}, {"n": "y", "v": %s}]'),
     "senml with offsets": ({"format": "senml"}, '[{"bn": "a", "bt": %s, "t": %s, "n": "x", "v": %s}]'),
     "debezium": ({"envelope": "debezium"}, '{"op": "c", "source": {"ts_ms": %s}, "after": {"a": %s, "b": %s}}'),
+    "otlp": (
+        {"format": "otlp"},
+        '{"resourceMetrics": [{"scopeMetrics": [{"metrics": [{"name": "m", "gauge": {"dataPoints": [{"timeUnixNano": '
+        '"%s", "asDouble": %s, "attributes": [{"key": "core", "value": {"intValue": "%s"}}]}]}}]}]}]}',
+    ),
     "mongo": ({}, '{"time": {"$date": %s}, "a": {"$numberLong": "%s"}, "b": %s}'),
 }
 SPELLINGS = [
@@ -61,6 +67,15 @@ def plainly(reading):
     )
 
 
+def assert_read_as_alone(stream, log):
+    (reader := Reader(stream, stream.kind)).read(log)
+    readings, problems = reader.read(log)
+    alone = [Reader(stream, stream.kind).read([record]) for record in log]
+    assert list(map(plainly, readings)) == [plainly(reading) for each in alone for reading in each.readings]
+    assert list(problems.values()) == [problem for each in alone for problem in each.problems.values()]
+    return reader
+
+
 @pytest.mark.parametrize(("stream", "form"), FORMS.values(), ids=FORMS)
 def test_many_records_give_what_each_would_alone(stream, form):
     stream = StreamConfig(topic="t", **stream)
@@ -68,14 +83,39 @@ def test_many_records_give_what_each_would_alone(stream, form):
     @settings(max_examples=150)
     @given(st.lists(st.tuples(CELLS, CELLS, CELLS), min_size=1, max_size=4))
     def check(rows):
-        log = records([(form % row).encode() for row in [*rows * 3, *[("1790000000", "1", "1790000001")] * 3]])
-        (reader := Reader(stream, stream.kind)).read(log)
-        readings, problems = reader.read(log)
-        alone = [Reader(stream, stream.kind).read([record]) for record in log]
-        assert list(map(plainly, readings)) == [plainly(reading) for each in alone for reading in each.readings]
-        assert list(problems.values()) == [problem for each in alone for problem in each.problems.values()]
+        usual = [("1790000000", "1", "1790000001")]
+        assert_read_as_alone(stream, records([(form % row).encode() for row in [*rows * 3, *usual * 3]]))
 
     check()
+
+
+def otlp_protobuf(time, whole, fraction, core):
+    labels = [{"key": "core", "value": {"int_value": core}}]
+    points = [{"time_unix_nano": time, "as_int": whole, "attributes": labels}, {"as_double": fraction}]
+    scope = {"metrics": [{"name": "m", "gauge": {"data_points": points}}]}
+    return MetricsData(resource_metrics=[{"scope_metrics": [scope]}]).SerializeToString()
+
+
+@settings(max_examples=100)
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from([0, 5, 1790000000123456789]),
+            st.integers(-(2**63), 2**63 - 1),
+            st.floats(),
+            st.integers(-1, 2),
+        ),
+        max_size=4,
+    )
+)
+def test_otlp_in_protobuf_needs_no_parser_and_gives_the_same(rows):
+    usual = records([otlp_protobuf(1790000000 * 10**9, -at, at / 2, 1) for at in range(3)])
+    reader = assert_read_as_alone(
+        StreamConfig(topic="t", format="otlp"), [*records([otlp_protobuf(*row) for row in rows]), *usual]
+    )
+    reader.read(usual)
+    reader.read_one = None
+    assert [list(it.values) for it in reader.read(usual).readings] == [[0, 0], [-1, 0.5], [-2, 1]]
 
 
 @settings(max_examples=300)
