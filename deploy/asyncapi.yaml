@@ -79,7 +79,7 @@ channels:
         description: From a stream with `silence_seconds`. Its headers are those of a change, with their own `ce_type`.
         payload:
           type: object
-          required: [schema, type, id, stream, key, last, seconds, summary]
+          required: [schema, type, id, stream, key, last, seconds, summary, incident, severity, labels]
           properties:
             schema: {const: 1}
             type: {const: silence}
@@ -88,6 +88,23 @@ channels:
             key: {type: string}
             last: {type: object, description: "The `index` and `time` of the key's last row."}
             seconds: {type: number}
+            summary: {type: string}
+            incident: {type: string, description: Its own id. A silence is an incident of its own.}
+            severity: {const: warning}
+            labels: {type: object, additionalProperties: {type: string}}
+      closed:
+        description: An incident is over, other than by an alarm with `ends`. Its headers are those of a change.
+        payload:
+          type: object
+          required: [schema, type, id, stream, key, incident, reason, summary]
+          properties:
+            schema: {const: 1}
+            type: {const: closed}
+            id: {type: string}
+            stream: {type: string}
+            key: {type: string}
+            incident: {type: string}
+            reason: {enum: [accepted, reset, expired, heard]}
             summary: {type: string}
 
   deadLetters:

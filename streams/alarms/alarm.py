@@ -1,39 +1,23 @@
 """The alarm that other services consume."""
 
-import hashlib
 import math
-from typing import TYPE_CHECKING
-from urllib.parse import quote
+from typing import Literal
 
 import msgspec
 
 from detectors import Change, Moments
 from streams.alarms.excerpt import Excerpt, make_excerpt
+from streams.alarms.notice import SCHEMA, Point, key_text, notice_id
 from streams.alarms.sound import summarise_sound
 from streams.alarms.summary import summarise_curve, summarise_fields
 from streams.audio import COEFFICIENTS
 from streams.config import StreamConfig
+from streams.config.rules import Severity
 from streams.records.record import Shape
 from streams.records.times import format_time
 
-if TYPE_CHECKING:
-    from streams.alarms.silence import Silence
-
-SCHEMA = 1
 # Single-precision results differ in their last digits between processors, and a repeated alarm must not.
 _DIGITS = 4
-
-Headers = list[tuple[str, bytes]]
-
-
-class Point(msgspec.Struct, omit_defaults=True):
-    index: int
-    time: str | None
-    topic: str | None = None
-    partition: int | None = None
-    offset: int | None = None
-    seconds: float | None = None
-    label: str | None = None
 
 
 class Field(msgspec.Struct):
@@ -72,33 +56,33 @@ class Alarm(msgspec.Struct, omit_defaults=True):
     summary: str
     incident: str | None = None
     ends: str | None = None
+    cause: str | None = None
+    magnitude: float | None = None
+    severity: Severity | None = None
+    labels: dict[str, str] | None = None
+    suppressed: Literal["rule", "mute"] | None = None
     fields: list[Field] | None = None
     curve: Curve | None = None
     excerpt: Excerpt | None = None
 
 
-def make_alarm(
-    stream: StreamConfig, key: bytes, detector: str, shape: Shape, change: Change, detected: Point, incident: str | None
-) -> Alarm:
-    """`incident` is the id of the alarm that opened the key's latest incident, unless that has ended."""
-    # The index tells apart the frames of one record; the offset and time, a key that was started afresh.
-    identity = hashlib.sha256(msgspec.msgpack.encode([stream.name, key, detected])).hexdigest()[:32]
-    if incident is None or change.incident == change.index:
-        incident = identity
+def make_alarm(stream: StreamConfig, key: bytes, detector: str, shape: Shape, change: Change, detected: Point) -> Alarm:
+    """As yet it has no incident, severity or labels."""
     alarm = Alarm(
         schema=SCHEMA,
         type="change",
-        id=identity,
+        # The index tells apart the frames of one record; the offset and time, a key that was started afresh.
+        id=notice_id(stream.name, key, detected),
         stream=stream.name,
-        key=key.decode(errors="backslashreplace"),
+        key=key_text(key),
         detector=detector,
         detected=detected,
         onset=Point(change.onset, format_time(change.onset_stamp)),
-        statistic=_rounded(change.statistic),
-        threshold=_rounded(change.threshold),
+        statistic=significant(change.statistic),
+        threshold=significant(change.threshold),
         summary="",
-        incident=incident,
-        ends=None if change.ends is None else incident,
+        cause="change" if change.ends is None else "return",
+        magnitude=significant(_magnitude(change)),
         excerpt=make_excerpt(change, shape, stream.kind == "audio"),
     )
     if curve := change.curve:
@@ -116,20 +100,6 @@ def make_alarm(
     return alarm
 
 
-def cloud_event_headers(alarm: "Alarm | Silence") -> Headers:
-    """CloudEvents 1.0 in the Kafka binding's binary mode. Users' text is percent-encoded."""
-    headers = {
-        "ce_specversion": "1.0",
-        "ce_id": alarm.id,
-        "ce_source": f"/shiftwatch/{quote(alarm.stream, safe='')}",
-        "ce_type": f"shiftwatch.{alarm.type}",
-        "ce_subject": quote(alarm.key, safe=""),
-        "ce_time": alarm.detected.time if isinstance(alarm, Alarm) else None,
-        "content-type": "application/json",
-    }
-    return [(name, value.encode()) for name, value in headers.items() if value]
-
-
 def column_name(shape: Shape, column: int) -> str:
     if shape.names:
         return shape.names[column]
@@ -138,5 +108,13 @@ def column_name(shape: Shape, column: int) -> str:
     return f"value at {shape.grid[column]:g}" if shape.grid else f"value[{column}]"
 
 
-def _rounded(number: float) -> float:
+def _magnitude(change: Change) -> float:
+    if curve := change.curve:
+        steps = [(step, curve.std[0]) for _, _, step in curve.regions]
+    else:
+        steps = [(it.after.mean - it.before.mean, it.before.std) for it in change.fields]
+    return max((abs(step) / std for step, std in steps if std > 0 and math.isfinite(step)), default=0.0)
+
+
+def significant(number: float) -> float:
     return float(f"{number:.{_DIGITS}g}") if math.isfinite(number) else number

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from streams.alarms.alarm import Headers
+from streams.alarms.notice import Headers
 from streams.records.record import Record
 
 _PREFIX = "shiftwatch."

@@ -5,7 +5,8 @@ from typing import Any
 
 import msgspec
 
-from streams.alarms.alarm import SCHEMA, Alarm
+from streams.alarms.alarm import Alarm
+from streams.alarms.notice import SCHEMA
 
 _MEANINGS = {
     "id": "The same when an alarm is published again, and shared by no two others.",
@@ -15,6 +16,11 @@ _MEANINGS = {
     "summary": "One line for a person. Its wording may change.",
     "incident": "The id of the alarm that opened the key's present incident; its own, if it opens one.",
     "ends": "Only when the device is back to what it did before: the id of the alarm that opened the incident.",
+    "cause": "change, limit, return (something is back to normal) or habit (a change has turned out to be usual).",
+    "magnitude": "The size of the change, in standard deviations of the key's usual noise.",
+    "severity": "From the stream's rules, or else from the magnitude.",
+    "labels": "The latest values of the stream's labels.",
+    "suppressed": "Only when a rule or a mute holds it back. It is then not forwarded.",
     "fields": "From RFF-MMD: the fields that moved, largest share first.",
     "curve": "From functional CUSUM: the mean curve on each side, and where they differ.",
     "excerpt": "The last rows before the alarm.",

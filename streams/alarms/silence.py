@@ -1,15 +1,15 @@
 """The notice that a device has stopped sending."""
 
-import hashlib
 from datetime import timedelta
 
 import msgspec
 
-from streams.alarms.alarm import SCHEMA, Point
+from streams.alarms.notice import SCHEMA, Point, key_text, notice_id
+from streams.config.rules import Severity
 
 
 class Silence(msgspec.Struct):
-    """`last` has the index of the key's last row, and the latest Kafka timestamp among its records."""
+    """It opens an incident of its own. `last` has the key's last row, and its records' latest Kafka timestamp."""
 
     schema: int
     type: str
@@ -19,10 +19,13 @@ class Silence(msgspec.Struct):
     last: Point
     seconds: float
     summary: str
+    incident: str
+    severity: Severity
+    labels: dict[str, str]
 
 
-def make_silence(stream: str, key: bytes, last: Point, seconds: float) -> Silence:
+def make_silence(stream: str, key: bytes, last: Point, seconds: float, labels: dict[str, str]) -> Silence:
     """It holds nothing from the worker's clock, so that a notice given again after a crash is the same."""
-    identity = hashlib.sha256(msgspec.msgpack.encode(["silence", stream, key, last, seconds])).hexdigest()[:32]
+    own = notice_id("silence", stream, key, last, seconds)
     summary = f"nothing heard for {timedelta(seconds=round(seconds))}"
-    return Silence(SCHEMA, "silence", identity, stream, key.decode(errors="backslashreplace"), last, seconds, summary)
+    return Silence(SCHEMA, "silence", own, stream, key_text(key), last, seconds, summary, own, "warning", labels)

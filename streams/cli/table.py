@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 
-from streams.alarms.alarm import Alarm, Point
+from streams.alarms.alarm import Alarm
+from streams.alarms.notice import Point
 from streams.cli.terminal import printable
 from streams.names import counted
 from streams.records.axes import DAY_OF_YEAR

@@ -43,6 +43,7 @@ class ReadingConfig(Table):
     values: str | None = None
     fields: Names = ()
     ignore: Names = ()
+    labels: Names = ()
     missing: Annotated[tuple[float | str, ...], BeforeValidator(_one_or_more)] = ()
     grid: str | None = None
     hop_seconds: NonNegativeFloat | None = None
@@ -54,7 +55,7 @@ class ReadingConfig(Table):
             raise ValueError(f"an envelope comes in format json or schema-registry, not {self.format}")
         if self.frame_width and self.format != "float32":
             raise ValueError("frame_width is a setting of format float32")
-        paths = self.time or self.values or self.grid or self.match or self.fields or self.ignore
+        paths = self.time or self.values or self.grid or self.match or self.fields or self.ignore or self.labels
         if self.format == "float32" and (paths or any(part.startswith("field:") for part in self.key)):
             raise ValueError("a float32 record has no fields to name")
         return self

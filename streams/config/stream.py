@@ -7,13 +7,14 @@ from pydantic import model_validator
 from streams import names
 from streams.config.detection import DetectionConfig
 from streams.config.reading import SELF_NAMING, ReadingConfig
+from streams.config.rules import PagingConfig
 from streams.config.state import KeyLimits
 from streams.config.table import TopicName, listed
 
 _ONLY_FOR = {"fields": "sensor", "ignore": "sensor", "grid": "curve", "hop_seconds": "audio", "frame_width": "audio"}
 
 
-class StreamConfig(DetectionConfig, KeyLimits, ReadingConfig):
+class StreamConfig(DetectionConfig, KeyLimits, PagingConfig, ReadingConfig):
     topic: TopicName
     name: str = ""
     _is_guest: bool = False
@@ -56,6 +57,8 @@ class StreamConfig(DetectionConfig, KeyLimits, ReadingConfig):
         for name in self.reading.keys() & _ONLY_FOR.keys():
             if self.kind != _ONLY_FOR[name]:
                 raise ValueError(f"{name} is a setting of kind {_ONLY_FOR[name]}, not of {self.kind}")
+        if self.kind != "sensor" and any(rule.fields or rule.has_limit for rule in self.rules):
+            raise ValueError(f"a rule's fields, above and below are settings of kind sensor, not of {self.kind}")
         if self.kind != "sensor" and self.format in SELF_NAMING:
             raise ValueError(f"format {self.format} holds readings of kind sensor, not {self.kind}")
         return self

@@ -50,13 +50,15 @@ class Columns(NamedTuple):
     modes: list[int]  # columns of a few words
     tag: int | None  # in a long table, it names the field whose value is on the row
     labelled: bool  # the first column names each curve
+    labels: dict[str, int]  # those of the stream's `labels` that the table has
 
 
 def choose_columns(table: Table, options: ReadOptions, kind: Kind) -> Columns:
     names, options = table.names, _with_stream(options, table.names)
     keys = [find(names, name, "--key") for name in key_names(options.key, names)]
     chosen = sorted({find(names, name, "--fields") for name in options.fields})
-    taken = {*keys, *(find(names, name, "--ignore") for name in options.ignore)}
+    labels = {name: at for name in options.stream.labels for at, its in enumerate(names) if folded(its) == folded(name)}
+    taken = {*keys, *labels.values(), *(find(names, name, "--ignore") for name in options.ignore)}
     times = _times(table, options, kind, {*taken, *chosen})
     taken.update(times.columns if times else ())
     # The first column of curves is a label if it is nothing else, and no point on an axis.
@@ -68,7 +70,7 @@ def choose_columns(table: Table, options: ReadOptions, kind: Kind) -> Columns:
     if kind == "sensor" and tags and len(values) == 1 and len(chosen) < 2:
         tag = min(tags, key=lambda at: names_device(names[at]))
         devices = [at for at in free if at != tag and _names_its_device(names[at]) and _holds_names(table, at)]
-        return Columns(keys or ([] if options.device else devices), times, values, [], tag, False)
+        return Columns(keys or ([] if options.device else devices), times, values, [], tag, False, labels)
     modes = [at for at in chosen or free if kind == "sensor" and _holds_words(table, at)]
     for at in chosen:
         if at not in modes and (cells := table.column(at)) and not any(map(is_number, cells)):
@@ -82,7 +84,7 @@ def choose_columns(table: Table, options: ReadOptions, kind: Kind) -> Columns:
             problem = "a time cannot be watched, and a" if names[at] in TIME_NAMES else "more than one"
             raise InputError(f"{problem} column is named {names[at]!r}")
         seen.add(names[at])
-    return Columns(keys, times, fields, [at for at in modes if names.count(names[at]) == 1], None, labelled)
+    return Columns(keys, times, fields, [at for at in modes if names.count(names[at]) == 1], None, labelled, labels)
 
 
 def _names_its_device(name: str) -> bool:

@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from operator import getitem
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 from numpy.typing import NDArray
@@ -20,7 +22,7 @@ from streams.files.table import Block, Table, as_text
 from streams.formats.hints import is_merging
 from streams.names import listing
 from streams.records.members import may_name_device
-from streams.records.readings import Layout, Readings, distinct, joined, new_entries, numbered
+from streams.records.readings import Layout, Readings, distinct, joined, new_entries, numbered, with_labels
 from streams.records.record import Shape
 
 _MARKS = {"point": ".", "comma": ","}
@@ -49,7 +51,7 @@ class TableReader:
             self._tell(line)
         blocks = (read for block in self._table.blocks if len((read := self._read(block))[1]))
         if self._columns.tag is None:
-            yield from (self._laid_out(*read) for read in blocks)
+            yield from (self._labelled(self._laid_out(*read), self._labels_in(read[0])) for read in blocks)
         else:
             yield from self._pivoted(blocks, self._columns.tag)
         self._skipped.tell(self._tell)
@@ -105,9 +107,26 @@ class TableReader:
         readings.entries["layout"], readings.entries["start"] = layout_of, np.cumsum(sizes) - sizes
         return replace(readings, layouts=layouts, values=flat + 0.0)
 
+    def _labels_in(self, block: Block) -> list[pa.Array]:
+        return [as_text(block.columns[at]).fill_null("") for at in self._columns.labels.values()]
+
+    def _labelled(self, readings: Readings, cells: list[pa.Array]) -> Readings:
+        """`cells` has a column for each label, with a row for each reading."""
+        if not cells:
+            return readings
+        texts, places = zip(*(by_distinct(column, str) for column in cells), strict=True)
+        kinds, kind_of = np.unique(np.column_stack([readings.entries["layout"], *places]), axis=0, return_inverse=True)
+        names, readings.entries["layout"] = list(self._columns.labels), kind_of.ravel()
+        layouts = [
+            with_labels(readings.layouts[layout], names, list(map(getitem, texts, its)))
+            for layout, *its in kinds.tolist()
+        ]
+        return replace(readings, layouts=layouts)
+
     def _pivoted(self, blocks: Iterator[tuple[Block, Readings, Values]], column: int) -> Iterator[Readings]:
         parts, states, spelt = [], [], list[str]()
         places: list[Ints] = []
+        labels: list[list[pa.Array]] = []
         for block, readings, values in blocks:
             tags, tag_of = by_distinct(block.columns[column], str)
             numbers: Floats = values.numbers[:, 0] + 0.0
@@ -115,9 +134,13 @@ class TableReader:
             states.append(values.states[:, 0])
             places.append(tag_of + len(spelt))
             spelt += tags
+            labels.append(self._labels_in(block))
         if parts:
             tags, tag_of = numbered(spelt)
-            yield pivoted(joined(parts), tags, tag_of[np.concatenate(places)], np.concatenate(states), self._cells)
+            rows = joined(parts)
+            readings = pivoted(rows, tags, tag_of[np.concatenate(places)], np.concatenate(states), self._cells)
+            firsts = np.searchsorted(rows.entries["number"], readings.entries["number"])
+            yield self._labelled(readings, [pa.concat_arrays(its).take(firsts) for its in zip(*labels, strict=True)])
 
     def _look_for_devices(self, block: Block) -> None:
         for at, seen in list(self._ids.items()):
@@ -140,7 +163,7 @@ def _holds_ids(table: Table, at: int) -> bool:
 def _describe(table: Table, columns: Columns, may_hint: bool) -> Iterator[str]:
     names, times = table.names, columns.times.columns if columns.times else []
     watched = [*columns.fields, *(at for at in columns.modes if len(set(table.column(at))) > 1)]
-    used = {*columns.keys, columns.tag, *times, *watched, *[0] * columns.labelled}
+    used = {*columns.keys, columns.tag, *times, *watched, *columns.labels.values(), *[0] * columns.labelled}
     unused = [at for at, name in enumerate(names) if name and at not in used]
     phrases = [f"watching {listing([names[at] for at in watched])}"]
     if columns.tag is not None:

@@ -1,12 +1,11 @@
 """Paths into nested values, such as `motor.phases.0.amps`."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Iterable
-from fnmatch import translate
 from typing import Any, NamedTuple
 
 from streams.records.limits import DEEPEST, LONGEST_NAME, MOST_MEMBERS, TOO_DEEP, TOO_LONG_A_NAME, TOO_MANY_MEMBERS
+from streams.records.patterns import matcher
 from streams.records.record import BadRecordError
 
 _MOST_REMEMBERED, _LONGEST_REMEMBERED = 20_000, 200
@@ -32,12 +31,6 @@ def find(value: Any, path: str) -> Any:
         if index.isdecimal() and int(index) < len(value):
             return find(value[int(index)], rest) if rest else value[int(index)]
     return None
-
-
-def _matcher(patterns: Iterable[str]) -> re.Pattern[str]:
-    """A pattern matches a path and all that lies under it. Only `*` is special."""
-    globs = [re.sub(r"[\[?]", r"[\g<0>]", pattern) + ending for pattern in patterns for ending in ("", ".*")]
-    return re.compile("|".join(map(translate, globs)) or "(?!)", re.IGNORECASE)
 
 
 def _item_names(items: list[Any]) -> list[str] | None:
@@ -72,7 +65,7 @@ class Selection:
     """
 
     def __init__(self, fields: Collection[str], ignore: Collection[str]) -> None:
-        self._wanted, self._ignored = _matcher(fields or ["*"]).match, _matcher(ignore).match
+        self._wanted, self._ignored = matcher(fields or ["*"]).match, matcher(ignore).match
         self._stems = [(pattern.partition("*")[0].lower(), "*" in pattern) for pattern in fields]
         # For each object or list met, the choice made for each of its members.
         self._choices: dict[_Choice, dict[Any, _Choice]] = {}

@@ -15,7 +15,7 @@ from streams.formats.document import Document
 from streams.formats.paths import Selection, find
 from streams.records.limits import LONGEST_NAME, MOST_MEMBERS, TOO_LONG_A_NAME, TOO_MANY_MEMBERS
 from streams.records.members import TIME_NAMES, Moment, is_time, likely_times, number_in, word_in
-from streams.records.readings import Layout, Reading
+from streams.records.readings import Layout, Reading, with_labels
 from streams.records.record import BadRecordError, Shape, convert
 from streams.records.times import is_quoted_number
 
@@ -25,6 +25,7 @@ _Axis = Annotated[str, msgspec.Meta(max_length=80)] | None
 _Hop = Annotated[float, msgspec.Meta(ge=0, le=86_400)] | None
 _MOST_TEXTS_COUNTED, _LONGEST_LABEL = 8, 200
 _MOST_CHARACTERS_REMEMBERED = 2_000_000
+_LABEL_TYPES = str, int, float, Decimal
 
 
 class _Members(NamedTuple):
@@ -44,7 +45,7 @@ class ValueReader:
         self._time, self._values, self._missing = settings.time, settings.values, settings.missing_words
         within = f"{settings.values}." if settings.values else ""
         paths = [part.removeprefix("field:") for part in settings.key if part.startswith("field:")]
-        paths += [*settings.match, *filter(None, [settings.time])]
+        paths += [*settings.match, *settings.labels, *filter(None, [settings.time])]
         # What names, picks or dates a reading is not part of it.
         self._spent = (*TIME_NAMES, *(path.removeprefix(within) for path in paths if path.startswith(within)))
         self._selection = Selection(settings.fields, settings.ignore) if settings.fields or settings.ignore else None
@@ -53,6 +54,12 @@ class ValueReader:
 
     def read(self, document: Document, device: bytes, key: Any) -> Reading:
         """`key` is the decoded Kafka key. A table's key columns come again in its rows, and are not watched."""
+        reading = self._unlabelled(document, device, key)
+        if not (names := self._settings.labels):
+            return reading
+        return reading._replace(layout=with_labels(reading.layout, names, [_label(document.body, it) for it in names]))
+
+    def _unlabelled(self, document: Document, device: bytes, key: Any) -> Reading:
         body, values, time, spent = document.body, document.values, document.time, self._spent
         if self._values and (values := find(body, self._values)) is None:
             raise BadRecordError(f"wrong shape: nothing at {self._values!r}")
@@ -190,6 +197,13 @@ class ValueReader:
             raise BadRecordError("wrong shape: the grid has the same point twice")
         shape = Shape(len(values), grid=grid, axis=_encodable(axis) if grid else None)
         return Layout(shape, texts=layout.texts, label=_encodable(label)), numbers
+
+
+def _label(body: Any, path: str) -> str:
+    """A metric's tag also goes by its own name."""
+    if (found := find(body, path)) is None:
+        found = find(body, f"tags.{path}")
+    return str(found).lower() if type(found) is bool else str(found) if isinstance(found, _LABEL_TYPES) else ""
 
 
 def _other_text(member: Any) -> str | None:

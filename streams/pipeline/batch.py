@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 
 from detectors import Change
 from detectors.compiled import Floats, Ints
+from detectors.history import recent
 from streams.pipeline import clock
 from streams.pipeline.device import Device, Route
 from streams.pipeline.lane import Lane, Tap
+from streams.pipeline.limits import Crossing, crossings, limits_for
 from streams.pipeline.outcome import Tally
 from streams.pipeline.roster import Roster
 from streams.records.readings import Readings, make_rows, numbered
@@ -27,6 +29,18 @@ class Finding(NamedTuple):
     change: Change
 
 
+class LimitFinding(NamedTuple):
+    """`recent` is as in a `Change`, and `row` is the index of its last row."""
+
+    position: int
+    seconds: float
+    device: Device
+    shape: Shape
+    crossings: list[Crossing]
+    row: int
+    recent: Floats
+
+
 class _Rows(NamedTuple):
     """Each row's reading, its route, its slot, its time and its values."""
 
@@ -36,8 +50,8 @@ class _Rows(NamedTuple):
     seconds: Floats
     values: Floats
 
-    def take(self, which: NDArray[Any]) -> "_Rows":
-        return _Rows(*(column[which] for column in self))
+    def take(self, which: NDArray[Any] | slice) -> "_Rows":
+        return _Rows._make(column[which] for column in self)
 
 
 class Batch:
@@ -47,8 +61,10 @@ class Batch:
         self.readings, self._roster, self._tally, self._tap = readings, roster, tally, tap
         self.arrivals = kafka_seconds(readings.entries["timestamp"])
         self.seconds = np.where(np.isnan(own := readings.entries["seconds"]), self.arrivals, own)
-        self.findings: list[Finding] = []
+        self.findings: list[Finding | LimitFinding] = []
         self.refusals: dict[int, str] = {}
+        self._limit_rules = tuple(rule for rule in roster.stream.rules if rule.has_limit)
+        self._crossings: dict[tuple[int, int, Device], list[Crossing]] = {}  # by slot and position, for one lane
 
     def run(self, positions: Ints, routes: Sequence[Route], route_of: Ints) -> Iterator[None]:
         """The reading at `positions[i]` takes `routes[route_of[i]]`. Yields after each key's slow work."""
@@ -68,15 +84,50 @@ class Batch:
             its = order[start:end]
             rows = self._rows(lane, positions[its], route_of[its], slot_of[its], distinct_recipes, recipe_of, devices)
             self._look_at(rows, devices)
-            for at, change in lane.bank.steps(rows.slots, rows.values, rows.seconds):
-                if change:
-                    device, seconds = devices[rows.routes[at]], float(rows.seconds[at])
-                    self.findings.append(Finding(int(rows.positions[at]), seconds, device, device.shape, change))
-                yield
+            yield from self._detect(lane, rows, devices)
         if any(unreadable):
             for names, count in zip(unreadable, np.bincount(route_of).tolist(), strict=False):
                 for name in names if count else ():
                     self._tally.count_unreadable(name, count)
+
+    def _detect(self, lane: Lane, rows: _Rows, devices: Sequence[Device]) -> Iterator[None]:
+        """It stops at each reading that crosses a limit, so that the alarm has the key's rows up to that one."""
+        start, size = 0, len(self.readings)
+        order = rows.slots * size + rows.positions if self._crossings else rows.slots
+        for (slot, position, device), crossed in sorted(self._crossings.items(), key=lambda item: item[0][:2]):
+            end = int(np.searchsorted(order, slot * size + position, "right"))
+            yield from self._advance(lane, rows.take(slice(start, end)), devices)
+            start, seen, shape = end, lane.bank.rows_seen(slot), device.fields.shape or device.shape
+            # A folded key's rows are curves, and the reading belongs to one that is still open.
+            row = seen if device.fold else seen - 1
+            last = np.empty((0, 2)) if device.fold else np.column_stack(recent(lane.bank.history, slot))
+            self.findings.append(
+                LimitFinding(position, float(self.seconds[position]), device, shape, crossed, row, last)
+            )
+            yield
+        self._crossings = {}
+        yield from self._advance(lane, rows.take(slice(start, None)), devices)
+
+    def _advance(self, lane: Lane, rows: _Rows, devices: Sequence[Device]) -> Iterator[None]:
+        for at, change in lane.bank.steps(rows.slots, rows.values, rows.seconds):
+            if change:
+                device, seconds = devices[rows.routes[at]], float(rows.seconds[at])
+                self.findings.append(Finding(int(rows.positions[at]), seconds, device, device.shape, change))
+            yield
+
+    def _check_limits(self, rows: _Rows, devices: Sequence[Device]) -> None:
+        """Only keys that are past a limit, or lately were, are looked at one by one."""
+        shapes, shape_of = numbered(device.fields.shape or device.shape for device in devices)
+        is_suspect = np.array([bool(device.breaches) for device in devices])[rows.routes]
+        for number in np.unique(shape_of[rows.routes]).tolist():
+            its, limits = shape_of[rows.routes] == number, limits_for(self._limit_rules, shapes[number])
+            is_suspect[its] |= ((rows.values[its] < limits.low) | (rows.values[its] > limits.high)).any(1)
+        for slot in np.unique(rows.slots[is_suspect]).tolist():
+            own = rows.take(slice(*np.searchsorted(rows.slots, [slot, slot + 1])))
+            device, shape = devices[own.routes[0]], shapes[shape_of[own.routes[0]]]
+            device.breaches = device.breaches or {}
+            for at, crossing in crossings(device.breaches, limits_for(self._limit_rules, shape).each, own.values):
+                self._crossings.setdefault((slot, int(own.positions[at]), device), []).append(crossing)
 
     def _rows(
         self,
@@ -96,6 +147,8 @@ class Batch:
         rows = _Rows(positions, routes, slots, self.seconds[positions], made(entries["start"][positions], routes))
         times = rows.seconds if self._roster.open_fold else entries["seconds"][positions]
         verdicts = clock.follow(lane.clocks, lane.columns, slots, rows.values, times, self.arrivals[positions])
+        if self._limit_rules:
+            self._check_limits(rows.take(verdicts != clock.LATE), devices)
         if self._roster.open_fold:
             return self._folded(lane, rows, verdicts, devices)
         if verdicts.any():

@@ -15,9 +15,11 @@ from typing import NamedTuple
 import msgspec
 
 from detectors import StateError
+from streams.alarms.incident import Incident
 from streams.pipeline.fields import Fields
 from streams.pipeline.fold import Fold
 from streams.pipeline.lane import Lane
+from streams.pipeline.limits import Breach
 from streams.records.readings import Layout
 from streams.records.record import Shape
 
@@ -68,7 +70,18 @@ class Device:
     routes: dict[Layout, Route] = field(default_factory=dict)
     fold: Fold | None = None
     origins: Origins | None = None
-    incident: str | None = None  # the id of the alarm that opened its present incident
+    incident: Incident | None = None
+    breaches: dict[str, Breach] | None = None  # by the names of its hard limits
+    labels: dict[str, str] | None = None
+    silence: str | None = None  # the id of the notice that it is silent, until it is heard again
+    unmuted: "Unmuted | None" = None
+
+
+class Unmuted(msgspec.Struct, array_like=True):
+    """A muted key as it was before its first muted row: its count of rows, and its `Body` as MessagePack."""
+
+    rows: int
+    body: bytes
 
 
 class Summary(NamedTuple):
@@ -94,10 +107,14 @@ class Body(msgspec.Struct, array_like=True):
     detector: bytes = b""
     fold: bytes | None = None
     origins: Origins | None = None
-    incident: str | None = None
+    incident: Incident | None = None
     selection: int = 0
     fields: Fields | None = None
     clock: bytes = b""
+    breaches: dict[str, Breach] | None = None
+    labels: dict[str, str] | None = None
+    silence: str | None = None
+    unmuted: Unmuted | None = None
 
 
 _DECODER = msgspec.msgpack.Decoder(Body)

@@ -11,16 +11,18 @@ import numpy as np
 
 from detectors import Bank
 from detectors.compiled import Ints
-from streams.alarms.alarm import Point, make_alarm
 from streams.alarms.dead_letter import DeadLetter
+from streams.alarms.notice import Point
 from streams.alarms.silence import Silence, make_silence
 from streams.config import StreamConfig
 from streams.formats.reader import Reader
-from streams.pipeline.batch import Batch, Finding
+from streams.pipeline.batch import Batch
 from streams.pipeline.device import Device, Place, Route
 from streams.pipeline.fields import rules_of
 from streams.pipeline.lane import Tap
-from streams.pipeline.outcome import Outcome, Raised, Tally
+from streams.pipeline.mutes import follow_mutes, is_muted
+from streams.pipeline.outcome import Outcome, Tally
+from streams.pipeline.raising import raised
 from streams.pipeline.repartition import from_new_origins
 from streams.pipeline.roster import Load, Roster
 from streams.records.readings import Readings, distinct
@@ -49,6 +51,7 @@ class Pipeline:
         # Once a call has brought this many bytes of state into memory, other keys' readings are left in `put_off`.
         self.most_growth = math.inf
         self.put_off: Readings | None = None
+        self.mutes: Sequence[str] = ()  # patterns of keys
 
     def __len__(self) -> int:
         return len(self.roster.devices)
@@ -100,6 +103,11 @@ class Pipeline:
         origins: Iterable[tuple[int, int, Place]] = ()
         if is_repartitioned:
             readings, origins = from_new_origins(readings, [device.origins if device else None for device in devices])
+        if self.stream.silence_seconds:
+            for heard in _heard(readings, devices):
+                roster.close_silence(heard, "heard")
+        if self.mutes or roster.may_have_muted:
+            yield from follow_mutes(roster, _heard(readings, devices), self.mutes)
         batch = Batch(readings, roster, self.tally, self._tap)
         yield from self._run(batch, devices, waiting)
         if waiting:
@@ -112,19 +120,26 @@ class Pipeline:
                 device.origins[partition] = place
         roster.applied(devices, _without(readings, waiting).entries, last, now)
         outcome.dead_letters.extend(_letter(readings, *refusal) for refusal in sorted(batch.refusals.items()))
-        outcome.alarms.extend(self._raise(readings, it) for it in sorted(batch.findings, key=attrgetter("position")))
+        for finding in batch.findings:
+            roster.changed(finding.device)
+        applied = [None if key in left else device for key, device in enumerate(devices)] if left else devices
+        outcome.alarms.extend(
+            raised(self.stream, self.partition, roster.detector.name, readings, applied, batch.findings)
+        )
 
     def silences(self, now: float, offset: int) -> list[tuple[bytes, Silence]]:
         """A notice for each key that has newly been quiet too long. Records up to `now` must have been given."""
         notices = []
         if seconds := self.stream.silence_seconds:
             for device in self.roster.quiet_since(now - seconds):
-                if device.noticed != device.heard:
-                    device.noticed = device.heard
-                    self.roster.touch(device, offset)
+                if device.noticed != device.heard and not is_muted(device.key, self.mutes):
                     time = format_time(device.newest / 1000) if device.newest >= 0 else None
                     last = Point(self.roster.rows(device) - 1, time)
-                    notices.append((device.key, make_silence(self.stream.name, device.key, last, seconds)))
+                    notice = make_silence(self.stream.name, device.key, last, seconds, self.roster.labels(device))
+                    device.noticed, device.silence = device.heard, notice.id
+                    self.roster.touch(device, offset)
+                    self.roster.urgent.add(device.key)
+                    notices.append((device.key, notice))
         return notices
 
     def place(self, record: Record) -> tuple[int, int]:
@@ -178,6 +193,8 @@ class Pipeline:
         if not devices[key] and self.room < 1:
             batch.refusals |= dict.fromkeys(positions.tolist(), NO_ROOM)
             return
+        if not devices[key] and is_muted(device.key, self.mutes):
+            roster.mute(device)
         pending: list[int] = []
         numbers: dict[Route, int] = {}
 
@@ -229,16 +246,6 @@ class Pipeline:
             told = "key %r has begun to send %r; from its recent rows on, it learns all its fields together"
             self.roster.tell(("gained", gained), logging.INFO, told, device.key, gained or f"{new.width} values")
 
-    def _raise(self, readings: Readings, finding: Finding) -> Raised:
-        position, seconds, device, shape, change = finding
-        self.roster.changed(device)
-        entry = readings.entries[position]
-        place = (entry["partition"], entry["origin"]) if entry["origin"] >= 0 else (self.partition, entry["offset"])
-        detected = Point(change.index, format_time(seconds), self.stream.topic, int(place[0]), int(place[1]))
-        alarm = make_alarm(self.stream, device.key, self.roster.detector.name, shape, change, detected, device.incident)
-        device.incident = None if alarm.ends else alarm.incident
-        return Raised(device.key, alarm, seconds, change.onset_stamp)
-
 
 def letters_for(readings: Readings, problems: dict[int, str]) -> list[DeadLetter]:
     """For the problems that a `Reader` found."""
@@ -257,6 +264,10 @@ def _run_routed(batch: Batch, positions: Ints, routes: list[Route | None], route
     examples, places = distinct(route_of[positions])
     used = list(map(routes.__getitem__, route_of[positions[examples]].tolist()))
     return batch.run(positions, used, places)  # type: ignore[arg-type]
+
+
+def _heard(readings: Readings, devices: list[Device | None]) -> Iterator[Device]:
+    return filter(None, map(devices.__getitem__, np.flatnonzero(np.bincount(readings.entries["key"])).tolist()))
 
 
 def _without(readings: Readings, keys: list[int]) -> Readings:

@@ -2,15 +2,17 @@
 
 import logging
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
 from operator import attrgetter
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 
 from detectors import Bank, OtherSettingsError
+from streams.alarms.incident import Closed, Reason, make_closed
 from streams.config import ReadingConfig, StreamConfig
 from streams.pipeline.device import (
     NO_FIELDS,
@@ -18,6 +20,7 @@ from streams.pipeline.device import (
     DamagedStateError,
     Device,
     Summary,
+    Unmuted,
     decode_body,
     decode_summary,
     encode_device,
@@ -51,6 +54,8 @@ class Roster:
         # In the order of their first unsaved records. The urgent are saved out of turn.
         self.unsaved: dict[bytes, Device] = {}
         self.urgent: set[bytes] = set()
+        self.closed: list[tuple[bytes, Closed]] = []  # notices that are yet to be taken for publishing
+        self.may_have_muted = False  # among the keys in memory
         self._removed: set[bytes] = set()
         self._warming: set[Device] = set()
         self._lanes: dict[Form, list[Lane]] = {}
@@ -96,7 +101,17 @@ class Roster:
     def restore(self, device: Device) -> None:
         """Brings a stored key into memory. One whose state no longer applies learns again, and keeps its count."""
         body = self._stored_body(device)
-        device.stored, device.origins, device.fields = False, body.origins, Fields()
+        self._wake(device, body)
+        self._resume(device, body)
+
+    def _wake(self, device: Device, body: Body) -> None:
+        """Takes from a stored key's body all but what it has learnt."""
+        device.stored, device.origins, device.labels, device.unmuted = False, body.origins, body.labels, body.unmuted
+        device.silence, device.incident = device.silence or body.silence, body.incident
+        self.may_have_muted |= bool(body.unmuted)
+
+    def _resume(self, device: Device, body: Body) -> None:
+        device.fields, device.fold, device.incident, device.breaches = Fields(), None, body.incident, body.breaches
         if body.shape is None:
             return
         if body.meaning != self._meanings[bool(body.shape.names)] or body.shape.width > self.detector.widest:
@@ -105,7 +120,6 @@ class Roster:
         lane = self._lane_for(body.shape)
         try:
             slot = lane.bank.load(body.detector)
-            device.incident = body.incident
             if body.selection != self._selection:
                 lane.bank.forget_presence(slot)
             self.tell("kept", logging.INFO, "its keys go on from their saved state")
@@ -117,6 +131,46 @@ class Roster:
         device.fold = self.open_fold(body.fold) if self.open_fold else None
         device.fields = body.fields or Fields()
         device.fields.shape = (device.fields.shape or device.fold.series) if device.fold else body.shape
+
+    def mute(self, device: Device) -> None:
+        device.unmuted = Unmuted(self.rows(device), msgspec.msgpack.encode(self._learnt(device)))
+        self.may_have_muted = True
+
+    def unmute(self, device: Device) -> None:
+        """Undoes all that its muted rows did."""
+        assert device.unmuted
+        before, device.unmuted = device.unmuted, None
+        self._unseat(device)
+        device.rows = before.rows
+        self._resume(device, msgspec.msgpack.decode(before.body, type=Body))
+
+    def accept(self, devices: Iterable[Device], offset: int) -> Iterator[None]:
+        """What these keys do now is normal, even if they began it under a mute. It yields after each key."""
+        for device in devices:
+            state = self._stored_body(device) if device.stored else device
+            if state.incident or state.unmuted or state.silence or device.silence:
+                if device.stored:
+                    self.restore(device)
+                self._close(device, "accepted")
+                self.touch(device, offset)
+                self.urgent.add(device.key)
+            yield
+
+    def close_silence(self, device: Device, reason: Reason) -> None:
+        if device.silence:
+            self.closed.append((device.key, make_closed(self.stream.name, device.key, device.silence, reason)))
+            device.silence = None
+
+    def _close(self, device: Device, reason: Reason) -> None:
+        """An incident that opened under a mute has paged nobody, and the one that counts is from before it."""
+        before = device.unmuted and msgspec.msgpack.decode(device.unmuted.body, type=Body)
+        if incident := before.incident if before else device.incident:
+            self.closed.append((device.key, make_closed(self.stream.name, device.key, incident.id, reason)))
+        device.incident = device.unmuted = None
+        self.close_silence(device, reason)
+
+    def labels(self, device: Device) -> dict[str, str]:
+        return (self._stored_body(device) if device.stored and self.stream.labels else device).labels or {}
 
     def peek(self, key: bytes) -> tuple[Shape, Bank, int] | None:
         """A key's detector, to look at. A stored key gets a bank of its own, and stays out of the cache."""
@@ -174,9 +228,10 @@ class Roster:
         if (device := self.devices.get(key)) is None:
             return False
         if device.stored:
-            device.stored, device.origins = False, self._stored_body(device).origins
+            self._wake(device, self._stored_body(device))
+        self._close(device, "reset")
         self._unseat(device)
-        device.fields, device.fold, device.incident = Fields(), None, None
+        device.fields, device.fold, device.breaches = Fields(), None, None
         self.touch(device, offset)
         self.changed(device)
         return True
@@ -188,6 +243,9 @@ class Roster:
         """Removes the keys last heard before then, unless a restart would read one of their records again."""
         idle = [one for one in self.quiet_since(moment) if one.unsaved is None and one.offset < committed]
         for device in idle:
+            if device.stored:
+                self._wake(device, self._stored_body(device))
+            self._close(device, "expired")
             self._unseat(device)
             self._warming.discard(device)
             self._removed.add(device.key)
@@ -211,7 +269,7 @@ class Roster:
                     self._warming.discard(device)
                 self._unseat(device)
                 device.stored, device.fields = True, NO_FIELDS
-                device.fold = device.origins = device.incident = None
+                device.fold = device.origins = device.incident = device.breaches = device.labels = device.unmuted = None
         for lane in [lane for lanes in self._lanes.values() for lane in lanes if 2 * lane.devices < lane.most_held]:
             self._vacate(lane)
 
@@ -250,17 +308,23 @@ class Roster:
         self.urgent = urgent - taken.keys()
         return taken
 
-    def _encode(self, device: Device) -> bytes:
-        warming = device in self._warming
+    def _learnt(self, device: Device) -> Body:
+        """What a key in memory has made of its rows."""
+        body = Body(incident=device.incident, breaches=device.breaches)
         if lane := device.lane:
-            meaning, fold = self._meanings[bool(device.shape.names)], device.fold.dump() if device.fold else None
-            detector = lane.bank.dump(device.slot)
-            body = Body(device.shape, meaning, detector, fold, device.origins, device.incident, self._selection)
-            body.fields = device.fields if fold else replace(device.fields, shape=None)
-            body.clock = lane.dump_clock(device.slot)
-            warming = lane.bank.is_warming(device.slot)
+            body.shape, body.meaning = device.shape, self._meanings[bool(device.shape.names)]
+            body.detector, body.clock = lane.bank.dump(device.slot), lane.dump_clock(device.slot)
+            body.fold, body.selection = device.fold.dump() if device.fold else None, self._selection
+            body.fields = device.fields if body.fold else replace(device.fields, shape=None)
+        return body
+
+    def _encode(self, device: Device) -> bytes:
+        warming = device.lane.bank.is_warming(device.slot) if device.lane else device in self._warming
+        if device.stored:
+            body = self._stored_body(device)
         else:
-            body = self._stored_body(device) if device.stored else Body(origins=device.origins)
+            body = replace(self._learnt(device), origins=device.origins, labels=device.labels, unmuted=device.unmuted)
+        body.silence = device.silence or body.silence
         facts = device.offset, device.newest, self.rows(device), device.heard, device.noticed, warming
         return encode_device(Summary(self.era, *facts), body)
 

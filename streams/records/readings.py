@@ -37,6 +37,7 @@ ENTRY = np.dtype(
     ]
 )
 Entries = NDArray[np.void]
+_LONGEST_LABEL = 200
 _CELL = np.dtype([("source", np.int64), ("constant", np.float64)])
 
 
@@ -49,6 +50,13 @@ class Layout(msgspec.Struct, frozen=True, array_like=True, cache_hash=True):
     texts: tuple[tuple[str, str | None], ...] = ()  # members that hold no number, each with its `word_in`
     nulls: tuple[str, ...] = ()
     label: str | None = None  # of a curve
+    labels: tuple[tuple[str, str], ...] = ()  # those of the stream's `labels` that it has, with their values
+
+
+def with_labels(layout: Layout, names: Sequence[str], values: Sequence[str]) -> Layout:
+    """An empty value is no label."""
+    texts = (value.strip()[:_LONGEST_LABEL].encode(errors="replace").decode() for value in values)
+    return replace(layout, labels=tuple(label for label in zip(names, texts, strict=True) if label[1]))
 
 
 class Reading(NamedTuple):

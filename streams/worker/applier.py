@@ -81,6 +81,7 @@ class Applier:
                 if partition.applied < request.offset and partition.caught_up < request.seen:
                     return request
                 if partition.pipeline.roster.reset(request.key, partition.applied):
+                    partition.outbox.add_closed(partition.pipeline)
                     partition.figures.resets += 1
                     log.info("%s: key %r starts afresh, as asked", partition.pipeline.stream.name, request.key)
                 last = request.identity[0], max(timestamp, request.identity[1])

@@ -97,8 +97,10 @@ class Housekeeping:
                     figures.silences += 1
                 moment = partition.caught_up - pipeline.stream.expire_seconds
                 figures.expired += pipeline.roster.expire(moment, partition.committed)
+                partition.outbox.add_closed(pipeline)
+            is_news = partition.outbox.has_unsent
             await partition.outbox.send()
-            if partition.marks != partition.saved_marks:
+            if is_news or partition.marks != partition.saved_marks:
                 await self._owner.save(partition, 0)
 
     def _start_checkpoints(self) -> None:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from aiokafka.errors import KafkaError
 from msgspec.json import encode
 
-from streams.alarms.alarm import Alarm, cloud_event_headers
+from streams.alarms.alarm import Alarm
 from streams.alarms.dead_letter import DeadLetter, origin_headers, truncation_header
-from streams.alarms.silence import Silence
+from streams.alarms.notice import Notice, cloud_event_headers
 from streams.alarms.size import LARGEST_ALARM, encode_within_limit
 from streams.config import KafkaConfig
 from streams.pipeline.outcome import Outcome
@@ -51,6 +51,7 @@ class Outbox:
 
     def add(self, outcome: Outcome, pipeline: Pipeline, stream: str | None = None) -> None:
         """`stream` names one that shares the topic of the pipeline's own."""
+        self.add_closed(pipeline)
         for raised in outcome.alarms:
             self.add_notice(raised.key, raised.alarm)
         for letter in outcome.dead_letters:
@@ -65,7 +66,12 @@ class Outbox:
             smaller = _Item(topic, key and key[:_TRUNCATED_BYTES], value[:_TRUNCATED_BYTES], cut)
             self._unsent.append(_Item(topic, key, value, [*record.headers, *origin], smaller))
 
-    def add_notice(self, key: bytes, notice: Alarm | Silence) -> None:
+    def add_closed(self, pipeline: Pipeline) -> None:
+        for key, notice in pipeline.roster.closed:
+            self.add_notice(key, notice)
+        pipeline.roster.closed.clear()
+
+    def add_notice(self, key: bytes, notice: Notice) -> None:
         value = encode_within_limit(notice, self._largest_alarm) if isinstance(notice, Alarm) else encode(notice)
         self._unsent.append(_Item(self._config.alarm_topic, key, value, cloud_event_headers(notice)))
 

@@ -7,8 +7,9 @@ import msgspec
 import pytest
 import yaml
 
-from streams.alarms.alarm import Point, cloud_event_headers
 from streams.alarms.dead_letter import origin_headers
+from streams.alarms.incident import make_closed
+from streams.alarms.notice import Point, cloud_event_headers
 from streams.alarms.schema import alarm_schema
 from streams.alarms.silence import make_silence
 from streams.config import StreamConfig
@@ -47,9 +48,12 @@ def test_alarms_and_dead_letters_are_as_described(kind):
     assert_described(origin_headers(outcome.dead_letters[0], "t", "t", 0), "deadLetters", "deadLetter")
 
 
-def test_a_notice_of_silence_is_as_described():
-    described = API["channels"]["alarms"]["messages"]["silence"]["payload"] | {"additionalProperties": False}
-    jsonschema.validate(msgspec.to_builtins(make_silence("s", b"k", Point(5, None), 60)), described)
+@pytest.mark.parametrize(
+    "notice", [make_silence("s", b"k", Point(5, None), 60, {"site": "a"}), make_closed("s", b"k", "1", "accepted")]
+)
+def test_other_notices_are_as_described(notice):
+    described = API["channels"]["alarms"]["messages"][notice.type]["payload"] | {"additionalProperties": False}
+    jsonschema.validate(json.loads(msgspec.json.encode(notice)), described)
 
 
 @pytest.mark.parametrize("kind", VALUES)

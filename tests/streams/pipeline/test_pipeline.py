@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from detectors import RFFMMD
-from streams.alarms.alarm import Alarm, cloud_event_headers
+from streams.alarms.alarm import Alarm
+from streams.alarms.notice import cloud_event_headers
 from streams.alarms.size import LARGEST_ALARM, encode_within_limit
 from streams.config import StreamConfig
 from streams.formats.reader import Reader
@@ -25,7 +26,8 @@ def test_an_alarm_has_the_published_form():
     published = msgspec.json.decode(msgspec.json.encode(alarm))
     assert list(published) == [
         *("schema", "type", "id", "stream", "key", "detector", "detected", "onset"),
-        *("statistic", "threshold", "summary", "incident", "fields", "excerpt"),
+        *("statistic", "threshold", "summary", "incident", "cause", "magnitude", "severity", "labels"),
+        *("fields", "excerpt"),
     ]
     assert list(published.values())[:6] == [1, "change", alarm.id, "pumps", "pump 7", "rff-mmd"]
     assert published["onset"] == {"index": 300, "time": "2023-11-14T22:35:00Z"}

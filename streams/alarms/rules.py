@@ -1,0 +1,79 @@
+"""Decides how severe a change is, and whether a stream's rules let it page."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from detectors import Change
+from streams.alarms.notice import highest
+from streams.config.rules import Direction, Rule, Severity
+from streams.records.patterns import matcher
+
+# In standard deviations of the key's noise.
+WARNING_MAGNITUDE, CRITICAL_MAGNITUDE = 3, 10
+# A field that freezes or stops coming may not have moved at all, and yet its sensor is at fault.
+_FAILURES = ("stuck", "stopped", "missing")
+_LEVELS = ("level", "rate", "mode", "schedule", "relation", "mean")
+# A lesser field counts if it has this share of the change, or if its mean moved by this many standard deviations.
+_LEAST_SHARE, _PLAIN_MOVE = 0.2, 2
+
+
+class Move(NamedTuple):
+    """One field's part in a change, or one region's of a curve. `size` is in its own units, if it has any."""
+
+    field: str | None
+    kind: str
+    direction: Direction | None
+    size: float | None
+
+
+def moves_of(change: Change, names: Sequence[str], usual: Mapping[str, float]) -> Iterator[Move]:
+    """`names` are those of `change.fields`. A level is measured from its `usual` one, so that small steps add up."""
+    if curve := change.curve:
+        yield from (Move(None, curve.kind, _direction(step), abs(step)) for _, _, step in curve.regions)
+        if not curve.regions:
+            yield Move(None, curve.kind, None, abs(curve.std[1] - curve.std[0]))
+    for place, (name, shift) in enumerate(zip(names, change.fields, strict=True)):
+        before, after = shift.before, shift.after
+        step = after.mean - usual.get(name, before.mean)
+        has_moved = abs(after.mean - before.mean) > _PLAIN_MOVE * before.std
+        if place and shift.share < _LEAST_SHARE and not has_moved:
+            continue
+        if (shift.kind in _LEVELS or has_moved) and not math.isnan(step):
+            yield Move(name, shift.kind, _direction(step), abs(step))
+        if shift.kind not in _LEVELS:
+            yield Move(name, shift.kind, None, abs(after.std - before.std) if shift.kind == "spread" else None)
+
+
+def judge(rules: Sequence[Rule], moves: Sequence[Move], magnitude: float) -> tuple[Severity, bool]:
+    """The change's severity, and whether it may page."""
+    default: Severity = "info"
+    if magnitude >= CRITICAL_MAGNITUDE:
+        default = "critical"
+    elif magnitude >= WARNING_MAGNITUDE or any(move.kind in _FAILURES for move in moves):
+        default = "warning"
+    choosing = [rule for rule in rules if rule.picks_changes]
+    moves = moves or [Move(None, "shape", None, None)]
+    if matching := [rule for rule in choosing if any(_matches(rule, move) for move in moves)]:
+        return highest(rule.severity or default for rule in matching), True
+    return default, not choosing
+
+
+def names_field(rule: Rule, field: str | None) -> bool:
+    """A mode such as `state=FAULT` also goes by the name of its field."""
+    if field is None or not rule.fields:
+        return True
+    return any(map(_matcher(rule.fields).match, (field, field.rpartition("=")[0])))
+
+
+_matcher = lru_cache(matcher)
+
+
+def _matches(rule: Rule, move: Move) -> bool:
+    is_large = rule.at_least is None or move.size is None or move.size >= rule.at_least
+    return names_field(rule, move.field) and rule.direction in (None, move.direction) and is_large
+
+
+def _direction(step: float) -> Direction:
+    return "up" if step > 0 else "down"
