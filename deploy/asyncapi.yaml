@@ -105,6 +105,7 @@ channels:
             key: {type: string}
             incident: {type: string}
             reason: {enum: [accepted, reset, expired, heard]}
+            suppressed: {const: rule, description: Only if all its alarms were held back.}
             summary: {type: string}
 
   deadLetters:

@@ -28,7 +28,7 @@ class Incident(msgspec.Struct, array_like=True):
     usual: dict[str, float] = {}
 
 
-class Closed(msgspec.Struct):
+class Closed(msgspec.Struct, omit_defaults=True):
     """The notice that an incident is over, other than by an alarm with `ends`."""
 
     schema: int
@@ -39,11 +39,22 @@ class Closed(msgspec.Struct):
     incident: str
     reason: Reason
     summary: str
+    suppressed: Literal["rule"] | None = None
 
 
-def make_closed(stream: str, key: bytes, incident: str, reason: Reason) -> Closed:
+def make_closed(stream: str, key: bytes, incident: str, reason: Reason, has_paged: bool = True) -> Closed:
     own = notice_id("closed", incident, reason)
-    return Closed(SCHEMA, "closed", own, stream, key_text(key), incident, reason, _SUMMARIES[reason])
+    return Closed(
+        SCHEMA,
+        "closed",
+        own,
+        stream,
+        key_text(key),
+        incident,
+        reason,
+        _SUMMARIES[reason],
+        None if has_paged else "rule",
+    )
 
 
 def worsen(incident: Incident | None, alarm: Alarm, causes: Collection[str], pages: bool) -> Incident:

@@ -165,7 +165,8 @@ class Roster:
         """An incident that opened under a mute has paged nobody, and the one that counts is from before it."""
         before = device.unmuted and msgspec.msgpack.decode(device.unmuted.body, type=Body)
         if incident := before.incident if before else device.incident:
-            self.closed.append((device.key, make_closed(self.stream.name, device.key, incident.id, reason)))
+            notice = make_closed(self.stream.name, device.key, incident.id, reason, incident.has_paged)
+            self.closed.append((device.key, notice))
         device.incident = device.unmuted = None
         self.close_silence(device, reason)
 

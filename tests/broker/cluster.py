@@ -261,6 +261,9 @@ class Deployment(ExitStack):
         return messages
 
     def alarms(self):
+        return [notice for notice in self.notices() if notice["type"] == "change"]
+
+    def notices(self):
         """The distinct ones; an id published twice must have the same content."""
         found = {}
         for message in self.read(self.topic("alarms")):

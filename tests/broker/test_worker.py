@@ -96,8 +96,9 @@ def test_keys_are_capped_reported_silent_and_expired(deployment):
 
     wait_for(lambda: worker.metric("expired_keys_total") == 2 and not deployment.saved_rows())
     notices = deployment.read(deployment.topic("alarms"))
-    assert sorted(notice.key() for notice in notices) == [b"first", b"second"]
-    assert {(notice["type"], notice["last"]["index"]) for notice in deployment.alarms()} == {("silence", 2)}
+    assert sorted(notice.key() for notice in notices) == [b"first", b"first", b"second", b"second"]
+    told = {(it["type"], it.get("reason") or it["last"]["index"]) for it in deployment.notices()}
+    assert told == {("silence", 2), ("closed", "expired")}
 
     deployment.produce(third)
     deployment.catch_up()
