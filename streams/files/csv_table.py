@@ -1,6 +1,7 @@
 """A CSV file as a table."""
 
 import csv
+import io
 import re
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
@@ -12,9 +13,10 @@ import pyarrow.csv
 
 from streams.errors import InputError
 from streams.files.header import HEAD_ROWS, commonest_width, read_head
+from streams.files.lines import whole_lines
 from streams.files.numbers import is_number
 from streams.files.options import Tell
-from streams.files.table import BLOCK_BYTES, Block, Table
+from streams.files.table import BLOCK_BYTES, MOST_COLUMNS, Block, Table
 
 # In order of preference: where a semicolon and a comma both fit, the comma is a decimal mark.
 _DELIMITERS = "\t;|,"
@@ -22,7 +24,7 @@ _SPACED_NUMBERS = re.compile(r'\s*(?:(?:[-+.\deE]++|"[^"]*+"|NA) ++)+(?:[-+.\deE
 
 
 def csv_table(file: TextIO, missing: Collection[str], has_header: bool | None, tell: Tell) -> Table:
-    head = list(islice(file, HEAD_ROWS))
+    head = list(map(_within_limit, islice(whole_lines(file), HEAD_ROWS)))
     delimiter = _delimiter(head)
     reader = _reader(head, delimiter)
     rows, ends = [], [0]
@@ -30,8 +32,14 @@ def csv_table(file: TextIO, missing: Collection[str], has_header: bool | None, t
         rows.append([cell.strip() for cell in cells])
         ends.append(reader.line_num)
     names, start, width = read_head(rows, [end + 1 for end in ends], missing, has_header, tell)
-    blocks = _blocks(head[ends[start] :], file, ends[start] + 1, delimiter, width)
+    blocks = _blocks("".join(head[ends[start] :]), file, ends[start] + 1, delimiter, width)
     return Table(names, blocks, missing, delimiter)
+
+
+def _within_limit(line: str) -> str:
+    if max(map(line.count, _DELIMITERS + " ")) >= MOST_COLUMNS:
+        raise InputError(f"the line that begins {line[:40]!r} has more than {MOST_COLUMNS:,} columns")
+    return line
 
 
 def _reader(lines: Iterable[str], delimiter: str) -> Any:
@@ -50,22 +58,23 @@ def _delimiter(head: list[str]) -> str:
     return next(mark for mark, rows in fitting.items() if 2 * rows > max(fitting.values()))
 
 
-def _blocks(lines: list[str], file: TextIO, number: int, delimiter: str, width: int) -> Iterator[Block]:
-    """`number` is that of the first of the `lines`, which the rest of the file follows."""
-    while lines := lines + file.readlines(BLOCK_BYTES):
-        if columns := _regular(lines, delimiter, width):
-            yield Block(np.arange(number, number + len(lines)), columns)
-            number += len(lines)
+def _blocks(text: str, file: TextIO, number: int, delimiter: str, width: int) -> Iterator[Block]:
+    """`number` is that of the first line of `text`, which the rest of the file follows."""
+    while text := text + file.read(BLOCK_BYTES) + next(whole_lines(file), ""):
+        if columns := _regular(text, delimiter, width):
+            yield Block(np.arange(number, number + len(columns[0])), columns)
+            number += len(columns[0])
         else:
-            block, number = _ragged(lines, file, number, delimiter, width)
+            block, number = _ragged(io.StringIO(text, newline="").readlines(), file, number, delimiter, width)
             yield block
-        lines = []
+        text = ""
 
 
-def _regular(lines: list[str], delimiter: str, width: int) -> list[pa.StringArray] | None:
+def _regular(text: str, delimiter: str, width: int) -> list[pa.StringArray] | None:
     """Arrow is several times faster than `csv`, but takes only lines that are each one whole row."""
-    text, names = "".join(lines), list(map(str, range(width)))
-    if delimiter == " " or f'{delimiter} "' in text or lines[-1].count('"') % 2:
+    ending, names = "\n" if "\n" in text else "\r", list(map(str, range(width)))
+    last_line = text[text.rfind(ending, 0, -1) + 1 :]
+    if delimiter == " " or f'{delimiter} "' in text or last_line.count('"') % 2:
         return None
     data = text.encode()
     try:
@@ -77,13 +86,14 @@ def _regular(lines: list[str], delimiter: str, width: int) -> list[pa.StringArra
         )
     except pa.ArrowInvalid:
         return None
-    return [column.combine_chunks() for column in table.columns] if len(table) == len(lines) else None
+    lines = text.count(ending) + (not text.endswith(ending))
+    return [column.combine_chunks() for column in table.columns] if len(table) == lines else None
 
 
 def _ragged(lines: list[str], file: TextIO, first: int, delimiter: str, width: int) -> tuple[Block, int]:
     """Also returns the number of the next line, since a quoted cell may run on into the file."""
     # An open quote would take in the rest of the file unnoticed. The line added at the end gives it away.
-    reader, numbers, rows = _reader(chain(lines, file, ["\n"], ["\0"]), delimiter), [], []
+    reader, numbers, rows = _reader(chain(lines, whole_lines(file), ["\n"], ["\0"]), delimiter), [], []
     while reader.line_num < len(lines):
         numbers.append(first + reader.line_num)
         try:

@@ -1,8 +1,10 @@
 """A file with a record's value on each line, such as JSON Lines. A file that is one JSON array will also do."""
 
+import io
 import json
+import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 from typing import Any, TextIO
@@ -14,18 +16,22 @@ from streams.config import Kind, ReadingConfig
 from streams.config.reading import Format
 from streams.errors import InputError
 from streams.files.dates import TimeReader, date_reader, given_reader
+from streams.files.lines import cut_lines
 from streams.files.names import find, key_names, without_absent
 from streams.files.options import ReadOptions, Skipped, Tell
 from streams.formats.hints import Hints
 from streams.formats.paths import Selection
 from streams.formats.reader import Reader
 from streams.names import listing
+from streams.records.limits import LARGEST_RECORD
 from streams.records.members import EVIDENT_TIMES, MOST_WORDS, TIME_NAMES, folded, holds_time
 from streams.records.readings import Readings, distinct, numbered
 from streams.records.record import BadRecordError, Original, parse
 from streams.records.times import is_quoted_number, parse_time
 
 _HEAD_LINES, _LINES_A_CHUNK, _BYTES_A_CHUNK = 1000, 16_384, 2 * 1024 * 1024
+_LARGEST_ARRAY = 256 * 1024 * 1024
+_ARRAY = re.compile(r"\s*\[\s*(\{|$)")
 _Line = tuple[int, bytes]
 
 
@@ -35,7 +41,7 @@ def line_readings(
     stream = options.stream
     form = stream.format if stream.format in ("telegraf", "senml", "otlp") and form == "json" else form
     lines = _lines(file, may_be_array=form in ("json", "telegraf"))
-    head = list(islice(lines, _HEAD_LINES))
+    head = _chunk(lines, _HEAD_LINES)
     settings, key = _settings(form, options, head, tell), None if form == "senml" else default_key
     hints = Hints(
         settings, b"" if options.device else default_key, 'give --key {0}, or set key = "field:{0}" in the config'
@@ -46,8 +52,7 @@ def line_readings(
         Skipped("could not use all of {} of its lines"),
         False,
     )
-    size = max(1, min(_LINES_A_CHUNK, _BYTES_A_CHUNK * len(head) // max(1, sum(len(value) for _, value in head))))
-    for chunk in chain([head], iter(lambda: list(islice(lines, size)), [])):
+    for chunk in chain([head], iter(lambda: _chunk(lines, _LINES_A_CHUNK), [])):
         readings, problems = reader.read([Original(key, value, (), 0, number) for number, value in chunk])
         for at, problem in problems.items():
             skipped.add([chunk[at][0]], problem)
@@ -70,21 +75,35 @@ def line_readings(
         tell(hint)
 
 
+def _chunk(lines: Iterator[_Line], most: int) -> list[_Line]:
+    chunk, size = [], 0
+    for line in islice(lines, most):
+        chunk.append(line)
+        if (size := size + len(line[1])) > _BYTES_A_CHUNK:
+            break
+    return chunk
+
+
 def _composed(key: bytes) -> bytes:
     return key if key.isascii() else unicodedata.normalize("NFC", key.decode(errors="replace")).encode()
 
 
 def _lines(file: TextIO, may_be_array: bool) -> Iterator[_Line]:
-    lines = ((number, text.encode()) for number, line in enumerate(file, 1) if (text := line.strip()))
-    first = list(islice(lines, 1))
-    if not (first and may_be_array and (first[0][1] == b"[" or first[0][1][1:].lstrip().startswith(b"{"))):
-        return chain(first, lines)
-    first += lines
-    try:
-        items = msgspec.json.decode(b"".join(text for _, text in first), type=list[msgspec.Raw])
-    except (ValueError, RecursionError):
-        return _odd_array(first)
-    return enumerate(map(bytes, items), 1)
+    blank = 0
+    while (start := file.readline(LARGEST_RECORD + 1)).isspace():
+        blank += 1
+    if may_be_array and _ARRAY.match(start):
+        if len(text := start + file.read(_LARGEST_ARRAY)) > _LARGEST_ARRAY:
+            raise InputError(f"a JSON array may have {_LARGEST_ARRAY:,} characters; save it as JSON Lines")
+        try:
+            return enumerate(map(bytes, msgspec.json.decode(text, type=list[msgspec.Raw])), 1)
+        except (ValueError, RecursionError):
+            return _odd_array(list(_numbered(io.StringIO(text, newline=""), blank + 1)))
+    return _numbered(cut_lines(file, start), blank + 1)
+
+
+def _numbered(lines: Iterable[str], first: int) -> Iterator[_Line]:
+    return ((number, text.encode()) for number, line in enumerate(lines, first) if (text := line.strip()))
 
 
 def _odd_array(lines: list[_Line]) -> Iterator[_Line]:

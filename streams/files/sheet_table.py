@@ -1,7 +1,8 @@
 """A sheet of a workbook as a table."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import date, time
+from itertools import chain, islice
 from typing import BinaryIO
 
 import numpy as np
@@ -15,6 +16,8 @@ from streams.files.options import ReadOptions, Tell
 from streams.files.table import Block, Table
 from streams.names import listing
 
+_CELLS_A_BLOCK = 200_000
+
 
 def sheet_table(file: BinaryIO, missing: Collection[str], options: ReadOptions, tell: Tell) -> Table:
     try:
@@ -23,16 +26,23 @@ def sheet_table(file: BinaryIO, missing: Collection[str], options: ReadOptions, 
             chosen = [names[find(names, options.sheet, "--sheet", "sheet")]] if options.sheet else names
             sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in chosen}
             name = max(sheets, key=lambda name: sheets[name].height)
-            rows = [list(map(_text, row)) for row in sheets[name].to_python(skip_empty_area=False)]
-            first_column = (sheets[name].start or (0, 0))[1]
     except CalamineError as error:
         raise InputError(f"not a workbook that can be read: {error}") from error
     if others := [other for other, sheet in sheets.items() if other != name and sheet.height]:
         tell(f"reading the longest sheet, {name}; give --sheet for {listing(others)}")
-    rows = [row[first_column:] for row in rows]
-    header, start, _ = read_head(rows[:HEAD_ROWS], range(1, HEAD_ROWS + 1), missing, options.header, tell)
-    columns = [pa.array(column, pa.string()) for column in zip(*rows[start:], strict=True)]
-    return Table(header, iter([Block(np.arange(start, len(rows)) + 1, columns)]), missing)
+    rows = sheets[name].iter_rows()
+    head = [list(map(_text, row)) for row in islice(rows, HEAD_ROWS)]
+    header, start, _ = read_head(head, range(1, HEAD_ROWS + 1), missing, options.header, tell)
+    return Table(header, _blocks(chain(head[start:], rows), start + 1, sheets[name].width), missing)
+
+
+def _blocks(rows: Iterable[Sequence[object]], first_line: int, width: int) -> Iterator[Block]:
+    """One stray cell can lie a million empty rows below the table."""
+    used = ((line, row) for line, row in enumerate(rows, first_line) if row.count("") < len(row))
+    while block := list(islice(used, max(HEAD_ROWS, _CELLS_A_BLOCK // width))):
+        lines, cells = zip(*block, strict=True)
+        columns = [pa.array(map(_text, column), pa.string()) for column in zip(*cells, strict=True)]
+        yield Block(np.array(lines), columns)
 
 
 def _text(cell: object) -> str:

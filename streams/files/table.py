@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from streams.errors import InputError
 
 BLOCK_BYTES = 1024 * 1024
+MOST_COLUMNS = 100_000
 _SAMPLED_ROWS, _SAMPLED_CELLS, _LEAST_SAMPLED_ROWS = 1000, 50_000, 30
 _MOST_BLOCKS_AHEAD = 256
 

@@ -128,7 +128,9 @@ def distinct(numbers: Ints) -> tuple[Ints, Ints]:
     """
     if not len(numbers):
         return numbers, numbers
-    if numbers.min() >= 0 and numbers.max() < 4 * len(numbers) + 4096:  # counting is far quicker than sorting
+    if (least := numbers.min()) == (most := numbers.max()):
+        return np.array([len(numbers) - 1]), np.zeros(len(numbers), np.int64)
+    if least >= 0 and most < 4 * len(numbers) + 4096:  # counting is far quicker than sorting
         places = (np.cumsum(np.bincount(numbers) > 0) - 1)[numbers]
     else:
         places = np.unique(numbers, return_inverse=True)[1]

@@ -48,7 +48,7 @@ class BadRecordError(Exception):
 
 def check_size(value: bytes) -> None:
     if len(value) > LARGEST_RECORD:
-        raise BadRecordError(f"{len(value):,} bytes, and a record may have {LARGEST_RECORD:,}")
+        raise BadRecordError(f"too large: a record may have {LARGEST_RECORD:,} bytes")
 
 
 def check_json(value: bytes) -> None:

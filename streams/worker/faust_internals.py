@@ -29,7 +29,7 @@ from streams.worker.membership import Identity, Member, Plan, attach, attached, 
 _T = TypeVar("_T")
 _MEGABYTE = 1024 * 1024
 # Some brokers answer a waiting fetch only when its time is up, and none adds a partition to one.
-_FETCH_WAIT_MS = 50
+_FETCH_WAIT_MS = 100
 _POLL_MS = 200
 # Time for every broker to answer, as aiokafka hands over the first answer alone.
 _ANSWERING_SECONDS = 0.01

@@ -34,8 +34,8 @@ log = logging.getLogger(__name__)
 # On a revocation or a stop, keys are saved for this long. The records of the rest are read again.
 _SAVING_SECONDS = 4
 _RETRY_SECONDS = 1
-# A worker that keeps up lets records gather for this long, since few at a time cost far more each.
-_GATHERING_SECONDS = 0.04
+# A worker that keeps up lets this many records gather, within these times, since few at a time cost far more each.
+_GATHERED_RECORDS, _LEAST_GATHERING_SECONDS, _MOST_GATHERING_SECONDS = 8000, 0.04, 0.18
 _LONGEST_WAY_GIVEN = 0.5
 # Partitions share their agent, so one that Kafka keeps waiting this long is set aside, and the others go on.
 _PATIENCE_SECONDS = 1
@@ -56,7 +56,7 @@ class PartitionOwner:
         self._setbacks: dict[TP, Setback] = {}
         self._rebuilt: dict[TP, float] = {}
         self._restores, self._trimming = asyncio.Semaphore(_RESTORES_AT_ONCE), asyncio.Lock()
-        self._next_fetch, self._stopping = 0.0, False
+        self._last_fetch, self._next_fetch, self._stopping = 0.0, 0.0, False
 
     @property
     def active(self) -> list[Partition]:
@@ -97,7 +97,10 @@ class PartitionOwner:
                 else:
                     partition.fetched = end
         if fetched and consumer.caught_up:
-            self._next_fetch = began + _GATHERING_SECONDS
+            count = sum(len(news.records) for news in fetched.values())
+            needed = _GATHERED_RECORDS * (began - self._last_fetch) / max(1, count)
+            self._next_fetch = began + min(max(needed, _LEAST_GATHERING_SECONDS), _MOST_GATHERING_SECONDS)
+        self._last_fetch = began
         return batches
 
     def follow_assignment(self) -> None:

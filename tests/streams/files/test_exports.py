@@ -1,8 +1,10 @@
 """Files as people have them give the clean file's alarms."""
 
+import gzip
 import io
 import json
 import sys
+import tracemalloc
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -91,6 +93,33 @@ def test_a_workbook(run, clean, capsys):
     assert "reading the longest sheet, Data; give --sheet for Sheet" in capsys.readouterr().err
     with pytest.raises(InputError, match="not a workbook"):
         run({"pump.xlsx": file.getvalue()[:999]})
+
+
+def test_a_workbook_with_a_stray_cell_far_below_and_an_empty_one(run, clean):
+    book = openpyxl.Workbook()
+    book.save(empty := io.BytesIO())
+    for line, row in enumerate([NAMES, *ROWS], 3):
+        for column, cell in enumerate(row, 2):
+            book.active.cell(line, column, cell)
+    book.active["D200000"] = " "
+    book.save(file := io.BytesIO())
+    assert run({"pump.xlsx": file.getvalue()}) == clean
+    with pytest.raises(InputError, match="the file is empty"):
+        run({"pump.xlsx": empty.getvalue()})
+
+
+def test_a_line_past_the_limit_is_never_held_whole(run, clean, capsys):
+    packed, endless = gzip.compress, gzip.compress(b"x" * 2**20) * 100
+    tracemalloc.start()
+    with pytest.raises(InputError, match=r"the line that begins 'xx+' is longer than 8,388,608"):
+        run({"pump.csv.gz": packed(table(ROWS).encode()) + endless})
+    parts = packed(lines(ROWS[:9]).encode()), endless, packed(b"\n" + lines(ROWS[9:]).encode())
+    found, peak = run({"pump.jsonl.gz": b"".join(parts)}), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (found, peak < 2**20 * 80) == (clean, True)
+    assert "line 10: too large" in capsys.readouterr().err
+    with pytest.raises(InputError, match="more than 100,000 columns"):
+        run({"pump.csv": "1," * 100_000})
 
 
 @pytest.mark.parametrize("text", [table(ROWS), "\ufeff" + lines(ROWS)], ids=["table", "lines"])

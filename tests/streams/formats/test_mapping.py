@@ -1,5 +1,13 @@
+import json
+import tracemalloc
+
 import numpy as np
 import pytest
+from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
+
+from streams.config import StreamConfig
+from streams.formats.reader import Reader
+from streams.records.record import Original
 
 NESTED = {
     "meta": {"id": "pump-7", "site": 3, "at": 1700000000123},
@@ -81,3 +89,19 @@ def test_float32(translate):
 def test_limits(translate, value, reason):
     (problem,) = translate(value, fields="*")
     assert reason in problem
+
+
+def test_a_long_base_name_is_not_copied_for_each_reading():
+    pack = json.dumps([{"bn": "x" * 4000}, *({"t": at, "v": 1} for at in range(5000))]).encode()
+    reader = Reader(StreamConfig(topic="t", format="senml"), "sensor")
+    tracemalloc.start()
+    readings, _ = reader.read_one(Original(b"gateway", pack))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (len(readings), peak < 5000 * 2000) == (5000, True)
+
+
+def test_otlp_points_are_counted_before_they_are_converted(translate):
+    scope = {"metrics": [{"gauge": {"data_points": [{}] * 100_001}}]}
+    value = MetricsData(resource_metrics=[{"scope_metrics": [scope]}]).SerializeToString()
+    assert translate(value, format="otlp") == ["more than 100,000 data points"]
