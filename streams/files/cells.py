@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from detectors.compiled import Floats, Ints
 from streams.files.columns import Times
 from streams.files.dates import read_epoch
-from streams.files.numbers import read_numbers
+from streams.files.numbers import read_number, read_numbers
 from streams.files.table import Block, as_text
 from streams.records.members import word_in
 from streams.records.readings import Layout, numbered
@@ -103,7 +104,10 @@ class ValueCells:
                 state[is_text] = self._states(cells.filter(is_text), "")
                 states[rows] = state.reshape(-1, shape[1])
         for row, (at, name) in enumerate(self._modes.items(), len(self._marks)):
-            states[row] = self._states(block.columns[at], name)
+            # What held only words at first may be a probe that was warming up.
+            cells, places = by_distinct(block.columns[at], partial(read_number, mark="."))
+            numbers[row] = np.array(cells, float)[places]
+            states[row] = np.where(np.isnan(numbers[row]), self._states(block.columns[at], name), NUMBER)
         return Values(numbers.T, states.T)
 
     def _states(self, cells: pa.Array, name: str) -> Ints:

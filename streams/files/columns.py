@@ -1,7 +1,9 @@
 """Decides which columns are the key, the time and the fields."""
 
+import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -12,7 +14,7 @@ from streams.errors import InputError
 from streams.files.axis import is_point
 from streams.files.dates import CLOCK, TimeReader, date_reader, given_reader, iso_with_clock, number_reader
 from streams.files.names import find, key_names
-from streams.files.numbers import is_number
+from streams.files.numbers import is_number, read_number
 from streams.files.options import ReadOptions
 from streams.files.table import Table
 from streams.formats.paths import Selection
@@ -22,12 +24,16 @@ from streams.records.members import (
     MOST_WORDS,
     TIME_NAMES,
     folded,
+    holds_time,
+    is_field,
     may_name_device,
     names_device,
     names_tag,
     names_value,
     word_in,
 )
+from streams.records.record import BadRecordError
+from streams.records.times import parse_time
 
 # What pandas calls the index that it saves.
 _INDEX = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
@@ -51,6 +57,7 @@ class Columns(NamedTuple):
     tag: int | None  # in a long table, it names the field whose value is on the row
     labelled: bool  # the first column names each curve
     labels: dict[str, int]  # those of the stream's `labels` that the table has
+    match: dict[int, str]  # what the stream's `match` wants in these columns, in lower case
 
 
 def choose_columns(table: Table, options: ReadOptions, kind: Kind) -> Columns:
@@ -58,7 +65,8 @@ def choose_columns(table: Table, options: ReadOptions, kind: Kind) -> Columns:
     keys = [find(names, name, "--key") for name in key_names(options.key, names)]
     chosen = sorted({find(names, name, "--fields") for name in options.fields})
     labels = {name: at for name in options.stream.labels for at, its in enumerate(names) if folded(its) == folded(name)}
-    taken = {*keys, *labels.values(), *(find(names, name, "--ignore") for name in options.ignore)}
+    match = {names.index(name): str(it).lower() for name, it in options.stream.match.items() if name in names}
+    taken = {*keys, *labels.values(), *match, *(find(names, name, "--ignore") for name in options.ignore)}
     times = _times(table, options, kind, {*taken, *chosen})
     taken.update(times.columns if times else ())
     # The first column of curves is a label if it is nothing else, and no point on an axis.
@@ -70,13 +78,15 @@ def choose_columns(table: Table, options: ReadOptions, kind: Kind) -> Columns:
     if kind == "sensor" and tags and len(values) == 1 and len(chosen) < 2:
         tag = min(tags, key=lambda at: names_device(names[at]))
         devices = [at for at in free if at != tag and _names_its_device(names[at]) and _holds_names(table, at)]
-        return Columns(keys or ([] if options.device else devices), times, values, [], tag, False, labels)
+        return Columns(keys or ([] if options.device else devices), times, values, [], tag, False, labels, match)
     modes = [at for at in chosen or free if kind == "sensor" and _holds_words(table, at)]
     for at in chosen:
         if at not in modes and (cells := table.column(at)) and not any(map(is_number, cells)):
             raise InputError(f"--fields: column {names[at]!r} holds text, such as {cells[0]!r}")
-    fields = [at for at in chosen or free if at not in modes and (chosen or _is_measured(table, at))]
-    if not (fields or set(modes) & set(chosen)):
+    now = _first_time(table, times)
+    fields = [at for at in chosen or free if at not in modes and (chosen or _is_measured(table, at, now))]
+    changing = [at for at in modes if times and 1 < len(set(table.column(at))) < len(table.column(at)) // 2]
+    if not (fields or changing or set(modes) & set(chosen)):
         raise InputError(f"no column of numbers is left to watch among {listing(names)}")
     seen = set(TIME_NAMES)
     for at in fields:
@@ -84,7 +94,16 @@ def choose_columns(table: Table, options: ReadOptions, kind: Kind) -> Columns:
             problem = "a time cannot be watched, and a" if names[at] in TIME_NAMES else "more than one"
             raise InputError(f"{problem} column is named {names[at]!r}")
         seen.add(names[at])
-    return Columns(keys, times, fields, [at for at in modes if names.count(names[at]) == 1], None, labelled, labels)
+    return Columns(
+        keys, times, fields, [at for at in modes if names.count(names[at]) == 1], None, labelled, labels, match
+    )
+
+
+def _first_time(table: Table, times: Times | None) -> float:
+    with suppress(ValueError, BadRecordError):
+        if times:
+            return parse_time(times.read(" ".join(table.column(at)[0] for at in times.columns)))
+    return math.nan
 
 
 def _names_its_device(name: str) -> bool:
@@ -117,15 +136,19 @@ def text_cells(table: Table, at: int) -> list[str]:
 
 
 def _is_numeric(table: Table, at: int) -> bool:
-    """A few stray words do not make a column text: their rows are refused."""
+    """A few stray words do not make a column of times text."""
     texts, cells = len(text_cells(table, at)), len(table.column(at))
     return texts <= max(cells // 10, min(2, cells // 2))
 
 
-def _is_measured(table: Table, at: int) -> bool:
-    """Not text, codes such as 007, or the rows' own numbers."""
-    name, cells = table.names[at], table.column(at)
-    if at in table.texts or _INDEX.fullmatch(name) or name in TIME_NAMES or not _is_numeric(table, at):
+def _is_measured(table: Table, at: int, now: float) -> bool:
+    """Not text, times, codes such as 007, or the rows' own numbers. `now` is the time of the first row."""
+    name, cells, texts = table.names[at], table.column(at), text_cells(table, at)
+    if at in table.texts or _INDEX.fullmatch(name) or name in TIME_NAMES:
+        return False
+    if not is_field(name, len(cells) - len(texts), texts):
+        return False
+    if cells and holds_time(name, read_number(cells[0], ".") or 0.0, now):
         return False
     if not all(cell.isdecimal() and len(cell) < 40 for cell in cells):
         return True

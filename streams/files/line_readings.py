@@ -24,7 +24,17 @@ from streams.formats.paths import Selection
 from streams.formats.reader import Reader
 from streams.names import listing
 from streams.records.limits import LARGEST_RECORD
-from streams.records.members import EVIDENT_TIMES, MOST_WORDS, TIME_NAMES, folded, holds_time
+from streams.records.members import (
+    EVIDENT_TIMES,
+    MISSING,
+    MOST_WORDS,
+    TIME_NAMES,
+    folded,
+    holds_time,
+    names_device,
+    names_identifier,
+    tag_among,
+)
 from streams.records.readings import Readings, distinct, numbered
 from streams.records.record import BadRecordError, Original, parse
 from streams.records.times import is_quoted_number, parse_time
@@ -42,6 +52,14 @@ def line_readings(
     form = stream.format if stream.format in ("telegraf", "senml", "otlp") and form == "json" else form
     lines = _lines(file, may_be_array=form in ("json", "telegraf"))
     head = _chunk(lines, _HEAD_LINES)
+    chunks = chain([head], iter(lambda: _chunk(lines, _LINES_A_CHUNK), []))
+    if form == "json" and kind == "sensor" and (names := _long_table_names(head, options)):
+        from streams.files.json_table import json_table
+        from streams.files.table_readings import TableReader
+
+        table = json_table(names, chunks, MISSING | options.reading.missing_words, tell)
+        yield from TableReader(table, default_key, without_absent(options, names, tell), kind, tell).readings()
+        return
     settings, key = _settings(form, options, head, tell), None if form == "senml" else default_key
     hints = Hints(
         settings, b"" if options.device else default_key, 'give --key {0}, or set key = "field:{0}" in the config'
@@ -52,7 +70,7 @@ def line_readings(
         Skipped("could not use all of {} of its lines"),
         False,
     )
-    for chunk in chain([head], iter(lambda: _chunk(lines, _LINES_A_CHUNK), [])):
+    for chunk in chunks:
         readings, problems = reader.read([Original(key, value, (), 0, number) for number, value in chunk])
         for at, problem in problems.items():
             skipped.add([chunk[at][0]], problem)
@@ -73,6 +91,19 @@ def line_readings(
     skipped.tell(tell)
     for hint in hints.found.values():
         tell(hint)
+
+
+def _long_table_names(head: list[_Line], options: ReadOptions) -> list[str]:
+    """Its members, if each line holds one tag's value. A stream's settings are followed as a worker would."""
+    members = _members((value for _, value in head), Selection([], []))
+    tag = tag_among(members)
+    if tag is None or options.stream.reading or not all(map(str.isprintable, members)):
+        return []
+    keys = {folded(name) for name in key_names(options.key, list(members))}
+    is_flat = members.keys() == _members((value for _, value in head), Selection(["*"], [])).keys()
+    return (
+        list(members) if is_flat and folded(tag) not in keys and not names_device(tag) and folded(tag) != "name" else []
+    )
 
 
 def _chunk(lines: Iterator[_Line], most: int) -> list[_Line]:
@@ -195,6 +226,10 @@ def _describe(readings: Readings, settings: ReadingConfig, kind: Kind) -> str:
                 numbers[name] = None
         for name, word in (*layout.texts, *((name, None) for name in layout.nulls)):
             words.setdefault(name, set()).add(word)
+    for name in {name for layout in readings.layouts for name in layout.quoted}:
+        if "" in words.get(name, ()) or names_identifier(name):
+            numbers.pop(name, None)
+            words[name] = {""}
     modes = [name for name, its in words.items() if "" not in its and 1 < len(its - {None}) <= MOST_WORDS]
     watched = list(dict.fromkeys([*numbers, *modes]))
     phrases = [f"watching {listing(watched)}" if watched and kind == "sensor" else f"reading records of kind {kind}"]

@@ -16,6 +16,7 @@ _READINGS_A_BATCH = 65_536
 _MOSTLY = 0.9
 # A clock is wrong for "a few" readings up to this many, and a run of more can show that it was set back.
 _FEW = 16
+_ROWS_COMPARED, _CLEARLY = 200, 5
 _MOST_FALLS_EXAMINED = 100
 _JUMP_STEPS, _YEAR = 10, 365 * 86_400
 
@@ -37,7 +38,8 @@ def in_time_order(batches: Iterable[Readings], tell: Tell) -> Iterator[Readings]
             return
         whole = joined(list(kept))
     order = _order(whole)
-    tell("some rows are out of time order, so they are sorted")
+    if not _rises(np.full(len(whole.keys), -np.inf), whole.entries["key"][order].astype(np.int64), order.astype(float)):
+        tell("some rows are out of time order, so they are sorted")
     for start in range(0, len(order), _READINGS_A_BATCH):
         yield whole.take(order[start : start + _READINGS_A_BATCH]).compacted()
 
@@ -88,10 +90,13 @@ def _without_clock_faults(times: Floats, readings: Readings) -> Floats:
 
 
 def _is_set_back(times: Floats, begin: int, start: int, end: int, step: float, readings: Readings) -> bool:
-    """Whether the run from `start` covers the times of the one before with other values, and never leaps back."""
+    """Whether the run from `start` is on a clock that was set back, and is not older rows that were written later.
+
+    It then covers the times of the run before with other values and never leaps back, or it lies wholly before them.
+    """
     before, run = times[begin:start], times[start:end]
-    if before[0] - run[-1] > _YEAR:
-        return True
+    if before[0] - run[-1] > _JUMP_STEPS * step:
+        return before[0] - run[-1] > _YEAR or _runs_on(readings, begin, start, end)
     covered, covering = before[(before >= run[0]) & (before <= run[-1])], run[(run >= before[0]) & (run <= before[-1])]
     if min(len(covered), len(covering)) < max(_FEW, len(covered) / 2, len(covering) / 2):
         return False
@@ -103,3 +108,20 @@ def _is_set_back(times: Floats, begin: int, start: int, end: int, step: float, r
     return first.layout == again.layout and not (
         first.seconds == again.seconds and np.array_equal(first.values, again.values, True)
     )
+
+
+def _runs_on(readings: Readings, begin: int, start: int, end: int) -> bool:
+    """Whether two runs' values join clearly better in the file's order than in that of their times."""
+    size = min(_ROWS_COMPARED, (start - begin) // 2, (end - start) // 2)
+    ends = [list(readings.take(np.arange(at, at + size))) for at in (begin, start - size, start, end - size)]
+    shape = ends[2][0].layout.shape
+    parts = [[it.values[: shape.width] for it in part if it.layout.shape == shape] for part in ends]
+    if min(map(len, parts)) < size / 2:
+        return False
+    with np.errstate(all="ignore"):
+        first, last, next_first, next_last = ((np.mean(it, 0), np.var(it, 0) / len(it)) for it in map(np.array, parts))
+        in_file, in_time = (
+            np.nan_to_num(abs(one[0] - other[0]) / np.sqrt(one[1] + other[1])).max(initial=0)
+            for one, other in ((last, next_first), (next_last, first))
+        )
+    return bool(in_time > _CLEARLY and in_time / 3 > in_file)

@@ -49,13 +49,20 @@ class TableReader:
     def readings(self) -> Iterator[Readings]:
         for line in _describe(self._table, self._columns, may_hint=not self._ids):
             self._tell(line)
-        blocks = (read for block in self._table.blocks if len((read := self._read(block))[1]))
+        matching = (block for block in map(self._matching, self._table.blocks) if len(block.lines))
+        blocks = (read for block in matching if len((read := self._read(block))[1]))
         if self._columns.tag is None:
             yield from (self._labelled(self._laid_out(*read), self._labels_in(read[0])) for read in blocks)
         else:
             yield from self._pivoted(blocks, self._columns.tag)
         self._skipped.tell(self._tell)
         self._undated.tell(self._tell)
+
+    def _matching(self, block: Block) -> Block:
+        for at, wanted in self._columns.match.items():
+            cells, places = by_distinct(block.columns[at], str.lower)
+            block = block.take(np.flatnonzero(np.array([cell == wanted for cell in cells], bool)[places]))
+        return block
 
     def _read(self, block: Block) -> tuple[Block, Readings, Values]:
         """The usable rows. Their readings have as yet no layouts or values."""
@@ -163,7 +170,15 @@ def _holds_ids(table: Table, at: int) -> bool:
 def _describe(table: Table, columns: Columns, may_hint: bool) -> Iterator[str]:
     names, times = table.names, columns.times.columns if columns.times else []
     watched = [*columns.fields, *(at for at in columns.modes if len(set(table.column(at))) > 1)]
-    used = {*columns.keys, columns.tag, *times, *watched, *columns.labels.values(), *[0] * columns.labelled}
+    used = {
+        *columns.keys,
+        columns.tag,
+        *times,
+        *watched,
+        *columns.labels.values(),
+        *columns.match,
+        *[0] * columns.labelled,
+    }
     unused = [at for at, name in enumerate(names) if name and at not in used]
     phrases = [f"watching {listing([names[at] for at in watched])}"]
     if columns.tag is not None:

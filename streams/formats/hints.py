@@ -7,11 +7,11 @@ from typing import Any
 from streams.config import ReadingConfig
 from streams.formats.document import Document
 from streams.formats.paths import Selection
-from streams.records.members import may_name_device, names_device
+from streams.records.members import may_name_device, names_device, tag_among
 
 # Each matter is looked into for so many readings, and then no more.
 _READINGS_LOOKED_AT = 20_000
-_MOST_NAMES = 100
+_MOST_NAMES, _READINGS_FOR_TAGS = 100, 5000
 _SHORT_BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4}){0,3}[A-Za-z0-9+/]{2}(?:[A-Za-z0-9+/]{2}|[A-Za-z0-9+/]=|==)")
 _DECIMALS_TO_BE_SURE = 12
 
@@ -29,6 +29,9 @@ class Hints:
         self.no_key, self._key_advice, self._leaves = no_key, key_advice, Selection(["*"], [])
         self.keyless_left = 0 if settings.key not in ((), ("kafka",)) else _READINGS_LOOKED_AT
         self.enveloped_left = _READINGS_LOOKED_AT if settings.envelope else 0
+        self.tagged_left = _READINGS_FOR_TAGS if settings.format in ("json", "schema-registry") else 0
+        self._key = settings.key or ("kafka",)
+        self._tags: dict[bytes, Any] = {}  # the first of each key
         self._wanted = Selection(settings.fields, settings.ignore).wants
         self._ids: dict[str, Counter[Any]] = defaultdict(Counter)
         self._decimals: dict[str, set[str] | None] = {}
@@ -38,6 +41,23 @@ class Hints:
             self._look_for_devices(document.body)
         if self.enveloped_left and type(document.values) is dict:
             self._look_for_decimals(document.values)
+        if self.tagged_left:
+            self._look_for_tags(document.values, key)
+
+    def _look_for_tags(self, values: Any, key: bytes) -> None:
+        tag = tag_among(values) if type(values) is dict and len(values) < _MOST_NAMES else None
+        self.tagged_left = max(0, self.tagged_left - (1 if tag else _READINGS_FOR_TAGS))
+        if tag and type(it := values[tag]) in (str, int) and self._tags.setdefault(key, hash(it)) != hash(it):
+            parts = ", ".join(
+                f'"{part}"' for part in (*self._key, f"field:{tag}") if key != self.no_key or part != "kafka"
+            )
+            self.found["tag"] = (
+                f"one key's records hold the values of several tags, as their {tag!r} shows, and are all judged as "
+                f"one field; set key = [{parts}]"
+            )
+            self.tagged_left = 0
+        if not self.tagged_left:
+            self._tags.clear()
 
     def _look_for_devices(self, body: Any) -> None:
         leaves = self._leaves(body) if type(body) is dict else {}

@@ -85,7 +85,7 @@ class Reader:
         if None in values:
             return self.read([record for record in records if record.value is not None])
         batches, rest = [], np.ones(len(records), bool)
-        if self._templates and records and not self._is_looking_for_devices(records):
+        if self._templates and records and not self._is_looking_for_hints(records):
             batches.append(self._templates.read(records, self._scannable(records, values)))  # type: ignore[arg-type]
             rest[batches[0].entries["record"]] = False
         found: list[Reading] = []
@@ -117,9 +117,11 @@ class Reader:
             ]
         return values
 
-    def _is_looking_for_devices(self, records: Sequence[Record]) -> bool:
-        hints = self.hints
-        return (
+    def _is_looking_for_hints(self, records: Sequence[Record]) -> bool:
+        """Hints see only what the parser reads. One record shows whether a topic's records have tags."""
+        if (hints := self.hints).tagged_left:
+            self.read_one(records[0])
+        return bool(hints.tagged_left) or (
             bool(hints.keyless_left)
             and (records[0].key or b"") == hints.no_key
             and self._parse not in _PRESETS.values()
@@ -159,7 +161,7 @@ class Reader:
                 if len(device := self._name(document, record, key)) > limits.LONGEST_KEY:
                     raise BadRecordError(f"the key is longer than {limits.LONGEST_KEY} bytes")
                 reading = self._values.read(document, devices.setdefault(device, device), key)
-                if is_real and (hints.enveloped_left or device == hints.no_key):
+                if is_real and (hints.enveloped_left or hints.tagged_left or device == hints.no_key):
                     hints.look(document, device)
                 if lost and not reading.values:
                     raise BadRecordError(lost[0])

@@ -11,7 +11,7 @@ import msgspec
 from detectors.compiled import Floats
 from streams.config import StreamConfig
 from streams.records.grids import fit
-from streams.records.members import MOST_WORDS, holds_time, names_identifier
+from streams.records.members import MOST_WORDS, NUMBERS_TO_BE_SURE, TEXT_PENALTY, holds_time, names_identifier
 from streams.records.readings import Layout, row_recipe
 from streams.records.record import BadRecordError, Shape
 
@@ -19,8 +19,6 @@ from streams.records.record import BadRecordError, Shape
 _SETTLED = 8
 # A new field must come this often, and once more for each time that the key has already gained some.
 _SIGHTINGS, _MOST_SIGHTINGS, _MOST_CANDIDATES = 3, 256, 2048
-# A member that has held text becomes a field when its quoted numbers, less three for each text, come to this.
-_QUOTED_TO_BE_SURE, _TEXT_PENALTY = 16, 3
 _MOST_TEXTS = 64
 _RECIPES_REMEMBERED, _WIDEST_REMEMBERED = 2**14, 64
 _ABSENT = -1, math.nan
@@ -159,8 +157,8 @@ class Fields(msgspec.Struct, omit_defaults=True):
             if (name := names[at]) in codes or name in self.times or (name in quoted and names_identifier(name)):
                 continue
             if name in quoted and name in self.texts:
-                self.texts[name] = min(_QUOTED_TO_BE_SURE, self.texts[name] + 1)
-                if self.texts[name] < _QUOTED_TO_BE_SURE:
+                self.texts[name] = min(NUMBERS_TO_BE_SURE, self.texts[name] + 1)
+                if self.texts[name] < NUMBERS_TO_BE_SURE:
                     continue
             if len(self.times) < _MOST_TEXTS and holds_time(name, float(values[at]), now):
                 self.times.append(name)
@@ -186,7 +184,7 @@ class Fields(msgspec.Struct, omit_defaults=True):
         for name, word in (*layout.texts, *((name, "") for name in layout.codes)):
             if word is None or name in watched or (name not in self.texts and len(self.texts) >= _MOST_TEXTS):
                 continue
-            self.texts[name] = max(0, self.texts.get(name, 0) - _TEXT_PENALTY)
+            self.texts[name] = max(0, self.texts.get(name, 0) - TEXT_PENALTY)
             if word and rules.watches_modes:
                 words = self.words.setdefault(name, [word])
                 if words and word not in words:

@@ -6,7 +6,7 @@ The worker, `replay`, `send`, `init` and `check` all ask here, so that they agre
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -26,12 +26,17 @@ MISSING = frozenset(
 )
 # A field of text is a mode if it has no more words than this when it begins to be watched.
 MOST_WORDS = 8
+# A member that has held text becomes a field when its quoted numbers, less three for each text, come to sixteen.
+NUMBERS_TO_BE_SURE, TEXT_PENALTY = 16, 3
 
 _DEVICE = re.compile(
     r"(device|sensor|machine|asset|meter|node|host|station|unit|dev) ?(id|name|eui)?$|\bserial\b|\bmac$"
 )
 _IDENTIFIER = re.compile(r"\b(id|uuid|eui|no|version|firmware)$")
 _TIME = re.compile(r"\b(time|timestamp|datetime|date|ts|epoch|at|created|updated|modified|seen)\b")
+_EVENT = re.compile(
+    r"\b(recorded|received|sent|logged|measured|inserted|next|last|due|expires|since|until|start|end)\b"
+)
 _COUNTER = re.compile(r"\b(seq|sequence|counter|uptime|total|fcnt|cnt)\b")
 _TAG = re.compile(r"(tag|metric|variable|parameter|signal|channel|point|field|measure|sensor|name)( ?(name|id))?")
 # Text that changes now and then, and says nothing of how the device is running.
@@ -41,7 +46,8 @@ _ANY_NUMBER = re.compile(r"[+-]?(?:(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:e[+-]?[0-9]
 _TRUTHS = {"true": 1.0, "false": 0.0}
 # A number this close to its reading's time is a time too. If its name says so, it may be years away.
 _NEAR_SECONDS, _NEAR_SECONDS_IF_NAMED = 86_400, 5 * 365 * 86_400
-_LEAST_TIME = 9e8
+# Hardly any measurement is as large as a time in microseconds.
+_LEAST_TIME, _LEAST_MICROSECONDS = 9e8, 9e14
 _NAMES_REMEMBERED = 4096
 
 
@@ -94,6 +100,12 @@ def names_value(name: str) -> bool:
     return words_in(name) in ("value", "val", "reading", "tag value", "measurement value")
 
 
+def tag_among(names: Collection[str]) -> str | None:
+    """The member that would say which field a record's one value belongs to, if it has such a pair."""
+    tags = sorted(filter(names_tag, names), key=names_device) if sum(map(names_value, names)) == 1 else []
+    return tags[0] if tags else None
+
+
 def likely_times(names: Iterable[Any]) -> list[str]:
     """The members that may date a reading which has no `time` or `timestamp`, the likeliest first."""
     found = [name for name in names if str(name).lower() in _LIKELY_TIMES]
@@ -117,7 +129,24 @@ def holds_time(name: str, number: float, now: float) -> bool:
     if not (abs(number) > _LEAST_TIME and is_time(number)):
         return False
     gap = abs(parse_time(number) - now)
-    return gap < _NEAR_SECONDS or (names_time(name) and not gap > _NEAR_SECONDS_IF_NAMED)
+    is_evident = number > _LEAST_MICROSECONDS or names_time(name) or bool(_EVENT.search(words_in(name)))
+    return gap < _NEAR_SECONDS or (is_evident and not gap > _NEAR_SECONDS_IF_NAMED)
+
+
+def is_field(name: str, numbers: int, texts: Collection[str]) -> bool:
+    """Whether a column with so many numbers, and these cells of text, is a field whose text is missing values.
+
+    A probe that fails repeats a few messages. Ids and codes are all different, and only some are all digits.
+
+    >>> is_field("flow", 20, ["ERR"] * 80), is_field("ref", 20, [f"{at}f" for at in range(80)])
+    (True, False)
+    """
+    texts = [text for text in texts if word_in(name, text) is not None]
+    cells = numbers + len(texts)
+    if len(texts) <= max(cells // 10, min(2, cells // 2)):
+        return True
+    is_plain = len(set(texts)) <= MOST_WORDS or numbers > TEXT_PENALTY * len(texts)
+    return is_plain and numbers >= NUMBERS_TO_BE_SURE and not names_identifier(name)
 
 
 def is_numeric(value: Any) -> bool:

@@ -66,6 +66,15 @@ SAME = {
     "R's write.table": {
         "pump.txt": '"time" "level" "flow"\n' + "".join(f'"{at}" "{t}" {a} {b}\n' for at, (t, a, b) in enumerate(ROWS))
     },
+    "one tag a line": {
+        "pump.jsonl": lines([(row[0], NAMES[at], row[at]) for at in (1, 2) for row in ROWS], ("time", "tag", "value"))
+    },
+    "more columns of times": {
+        "pump.csv": table(
+            [(*row, 1772409600 * 10**6 + at * 6 * 10**7, 1775409600 + 60 * at) for at, row in enumerate(ROWS)],
+            (*NAMES, "x", "next_service"),
+        )
+    },
     "one tag a row": {
         "pump.csv": table([(row[0], NAMES[at], row[at]) for at in (1, 2) for row in ROWS], ("time", "tag", "value"))
     },
@@ -144,7 +153,7 @@ def test_daily_exports_are_joined_by_an_option_that_the_output_mentions(run, cle
 
 
 @pytest.mark.parametrize(
-    ("first", "count", "days"), [(100, 5, 365), (100, 3, -365), (300, 600, -20_000), (400, 500, -0.1)]
+    ("first", "count", "days"), [(100, 5, 365), (100, 3, -365), (300, 600, -20_000), (400, 500, -0.1), (300, 600, -30)]
 )
 def test_rows_from_a_wrong_clock_keep_their_places(run, first, count, days):
     times = [moment + timedelta(days * (first <= at < first + count)) for at, moment in enumerate(MOMENTS)]
@@ -157,6 +166,39 @@ def test_rows_from_a_wrong_clock_keep_their_places(run, first, count, days):
 def test_devices_that_are_merged_for_want_of_a_key_are_pointed_out(run, capsys, name, write, ids):
     run({name: write([(device, *row) for device in ids for row in ROWS * 2], ("id", *NAMES))})
     assert "give --key id" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("text", ["???", "ERR", "sensor fault 17"])
+@pytest.mark.parametrize("lines_lost", [range(0, 900, 4), range(400), range(100, 550)], ids=str)
+def test_text_in_a_column_costs_what_it_does_in_json(run, text, lines_lost):
+    rows = [(time, text if at in lines_lost else level, flow) for at, (time, level, flow) in enumerate(ROWS)]
+    found = run({"pump.csv": table(rows)})
+    assert json.loads(found[-1])["fields"][0]["name"] == "level"
+    assert found == run({"pump.jsonl": lines(rows)})
+
+
+def test_a_column_that_has_only_words_for_a_long_time(run):
+    rows = [(1_790_000_000 + at, "warming" if at < 1100 else a, b) for at, (a, b) in enumerate(stepped(2000, 2, 1800))]
+    assert json.loads(run({"pump.csv": table(rows)})[-1])["fields"][0]["name"] == "level"
+
+
+def test_older_exports_that_were_appended_after_a_gap_are_sorted(run):
+    rows = ROWS[:200] + ROWS[300:]
+    assert run({"pump.csv": table(rows[200:] + rows[:200])}) == run({"pump.csv": table(rows)})
+
+
+def test_a_streams_match_picks_a_tables_rows(run, clean, tmp_path):
+    config = tmp_path / "c.toml"
+    config.write_text(
+        'kafka.brokers = "127.0.0.1:1"\nstreams = [{topic = "t", name = "sensor", match = {is = "pump"}}]'
+    )
+    rows = [(*row[:2], row[2] + 50 * (kind == "fan"), kind) for row in ROWS for kind in ("pump", "fan")]
+    assert run({"pump.csv": table(rows, (*NAMES, "is"))}, "--config", config) == clean
+
+
+def test_a_table_of_times_and_words(run):
+    rows, names = [(row[0], "ON" if at < 600 else "FAULT") for at, row in enumerate(ROWS)], ("time", "state")
+    assert run({"pump.csv": table(rows, names)}) == run({"pump.jsonl": lines(rows, names)}) != []
 
 
 def test_a_column_of_words_is_a_mode(run):

@@ -162,3 +162,10 @@ def test_each_resource_of_an_otlp_batch_is_a_device(translate, value):
     assert translate(value, format="otlp") == [
         (f"host.name={host}", {"temp{core=0}": temp, "time": 1.7e9}) for host, temp in (("a", 0), ("b", 2.5))
     ]
+
+
+@pytest.mark.parametrize(("key", "advice"), [((), ['set key = ["kafka", "field:tag"]']), (["kafka", "field:tag"], [])])
+def test_a_key_that_sends_several_tags_is_pointed_out(key, advice):
+    reader = Reader(StreamConfig(topic="t", key=key), "sensor")
+    reader.read(records([{"tag": f"PT10{at % 2}", "value": at} for at in range(50)]))
+    assert [hint.rpartition("; ")[2] for hint in reader.hints.found.values()] == advice
