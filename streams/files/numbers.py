@@ -96,9 +96,9 @@ def _at_once(cells: pa.Array, mark: str | None) -> Floats | None:
 
 def decimal_marks(table: Table, columns: list[int]) -> dict[int, str | None]:
     """Each column's decimal mark, from its own cells or else from the other columns'."""
-    if table.delimiter is None:
-        return dict.fromkeys(columns, ".")
     shown = {at: _mark_shown(table.column(at)) for at in columns}
+    if table.delimiter is None:  # only numbers that were stored as text can have a comma
+        return {at: mark or "." for at, mark in shown.items()}
     common = set(shown.values()) - {None}
     return {at: mark or (min(common, key=str) if len(common) == 1 else _usual(table, at)) for at, mark in shown.items()}
 

@@ -104,6 +104,15 @@ def test_a_workbook(run, clean, capsys):
         run({"pump.xlsx": file.getvalue()[:999]})
 
 
+def test_a_workbook_whose_numbers_are_text_with_points_between_thousands(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [("level", "flow"), ("1.999,5", 1.234), ("2.000", 2.345)]:
+        book.active.append(row)
+    book.save(path := tmp_path / "x.xlsx")
+    (batch,) = read_files([path], ReadOptions(), lambda _: None)
+    assert batch.values.tolist() == [1999.5, 1.234, 2000, 2.345]
+
+
 def test_a_workbook_with_a_stray_cell_far_below_and_an_empty_one(run, clean):
     book = openpyxl.Workbook()
     book.save(empty := io.BytesIO())
