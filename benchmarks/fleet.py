@@ -150,9 +150,9 @@ def large():
 
 
 def steady(rig, worker):
-    """The first two checkpoints are not counted, as they spend what the backlog paid for."""
+    """The first five checkpoints are not counted, as they spend what the backlog paid for."""
     seconds = StateConfig().checkpoint_seconds
-    rig.live(LARGE_RATE, 2 * seconds, burst_seconds=0.2)  # the broker slows with each batch
+    rig.live(LARGE_RATE, 5 * seconds, burst_seconds=0.2)  # the broker slows with each batch
     before, written = reach(worker, rig.sent), worker.metric("changelog_bytes_total")
     rig.live(LARGE_RATE, 6 * seconds, burst_seconds=0.2)
     after, written = reach(worker, rig.sent), worker.metric("changelog_bytes_total") - written

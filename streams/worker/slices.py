@@ -11,7 +11,7 @@ from faust.types import TP
 
 from streams.worker.faust_internals import Fetched
 
-_RECORDS_PER_KEY = 4
+_RECORDS_PER_KEY = 8
 # A stop waits for a slice, and several slices wait in memory.
 _LEAST_RECORDS, _MOST_RECORDS = 8192, 262_144
 _BYTES_PER_RECORD = 192  # a slice of larger records has fewer of them

@@ -33,7 +33,12 @@ def assert_described(headers, channel, message):
 
 
 def test_the_schema_file_is_current():
-    assert alarm_schema() == SCHEMA, "run: python -m streams.alarms.schema > deploy/alarm.schema.json"
+    def in_order(part):
+        """Versions of msgspec list a member's alternatives in different orders."""
+        return part | {"anyOf": sorted(part["anyOf"], key=str)} if "anyOf" in part else part
+
+    made, kept = (json.loads(json.dumps(schema), object_hook=in_order) for schema in (alarm_schema(), SCHEMA))
+    assert made == kept, "run: python -m streams.alarms.schema > deploy/alarm.schema.json"
 
 
 @pytest.mark.parametrize("kind", VALUES)

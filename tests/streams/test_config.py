@@ -20,9 +20,11 @@ def load(tmp_path):
 
 def test_defaults(load):
     config = load(LEAST)
-    assert list(config.kafka.model_dump().values())[1:5] == [
-        *("shiftwatch", "earliest", "shiftwatch.alarms", "shiftwatch.dead-letters")
-    ]
+    assert (config.kafka.group, config.kafka.start_from) == ("shiftwatch", "earliest")
+    assert (config.kafka.alarm_topic, config.kafka.dead_letter_topic) == (
+        "shiftwatch.alarms",
+        "shiftwatch.dead-letters",
+    )
     assert (str(config.state.dir), config.state.checkpoint_seconds, config.web.bind) == ("state", 30, "127.0.0.1:6066")
     stream = config.streams[0]
     assert (stream.name, stream.kind, stream.new_detector().settings.arl) == ("pumps", "sensor", 1e6)

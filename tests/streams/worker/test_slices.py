@@ -8,7 +8,7 @@ from streams.worker.faust_internals import Fetched
 from streams.worker.slices import read_slices, slice_length
 
 LARGE, SMALL, FETCH = TP("t", 0), TP("t", 1), 5000
-KEYS = {LARGE: 10_000, SMALL: 100}
+KEYS = {LARGE: 5000, SMALL: 100}
 
 
 def read_from(end, trouble_at=None, trouble=None):
@@ -30,7 +30,7 @@ def read_from(end, trouble_at=None, trouble=None):
     return {tp: it.end for tp, it in found.items()}
 
 
-def test_a_backlog_is_read_four_records_for_each_key_at_a_time():
+def test_a_backlog_is_read_eight_records_for_each_key_at_a_time():
     assert read_from(100_000) == {LARGE: 40_000, SMALL: FETCH}
 
 
