@@ -107,6 +107,30 @@ channels:
             reason: {enum: [accepted, reset, expired, heard]}
             suppressed: {const: rule, description: Only if all its alarms were held back.}
             summary: {type: string}
+      storm:
+        description: Many keys of a stream changed together. It comes again as it grows, and when it is over.
+        payload:
+          type: object
+          required: [schema, type, id, stream, key, incident, summary, severity, count, open, since, span]
+          properties:
+            schema: {const: 1}
+            type: {const: storm}
+            id: {type: string}
+            stream: {type: string}
+            key: {const: "*"}
+            incident: {type: string, description: "The id of the storm's first notice."}
+            ends: {type: string, description: "The same, on its last notice only."}
+            summary: {type: string}
+            severity: {enum: [info, warning, critical]}
+            count: {type: integer, description: Keys that have been part of it.}
+            open: {type: integer, description: Those of them whose incidents are still open.}
+            since: {type: [string, "null"], description: The earliest onset.}
+            span: {type: array, items: {type: number}, description: "Its first and last possible onset, in epoch seconds."}
+            fields: {type: array, items: {type: string}}
+            direction: {enum: [up, down, null]}
+            labels: {type: object, additionalProperties: {type: string}}
+            groups: {type: object, description: "For each label, its commonest values and their counts."}
+            keys: {type: array, items: {type: string}, maxItems: 20}
 
   deadLetters:
     address: shiftwatch.dead-letters

@@ -9,6 +9,8 @@ _LOGIN = re.compile(r"""(?<![^\s'"(,=/])([^\s'"(,=/:@]*+:)(?!//)[^\s]{1,256}@"""
 _SECRET = re.compile(
     r"""(?i)((?:password|passwd|pwd|secret|token|api_?key|accesskey)=)(?:"[^"]*"|'[^']*'|[^\s&;'"]+)"""
 )
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_SPAN, _LONGEST_DAYS = r"([0-9]+(?:\.[0-9]+)?) ?([smhdw])", 366
 
 
 def without_secrets(message: str) -> str:
@@ -54,6 +56,20 @@ def url(text: str) -> str:
     if "@" in parts.netloc:
         raise ValueError("a URL's host is shown in logs, so it may not hold a name or password")
     return text
+
+
+def duration(text: str) -> str:
+    if not re.fullmatch(rf"0|(?:{_SPAN} ?)+", text.strip(), re.IGNORECASE) or seconds_in(text) > _LONGEST_DAYS * 86_400:
+        raise ValueError(f"expected a time such as 45s, 90m, 2h or 1d12h, up to {_LONGEST_DAYS}d, not {text!r}")
+    return text
+
+
+def seconds_in(duration: str) -> float:
+    """
+    >>> seconds_in("1h30m"), seconds_in("0.5d"), seconds_in("0")
+    (5400.0, 43200.0, 0)
+    """
+    return sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_SPAN, duration.lower()))
 
 
 def listing(names: Sequence[str], most: int = 12) -> str:

@@ -54,11 +54,15 @@ def shiftwatch(*arguments, check=True):
     return done
 
 
-def replay(*arguments):
-    """The alarms of `shiftwatch replay`, run in this process."""
+def run_command(*arguments):
+    """What `shiftwatch` prints, run in this process."""
     with redirect_stdout(io.StringIO()) as output:
-        app(["replay", "--json", *map(str, arguments)], standalone_mode=False)
-    return json_lines(output.getvalue())
+        app(list(map(str, arguments)), standalone_mode=False)
+    return output.getvalue()
+
+
+def replay(*arguments):
+    return json_lines(run_command("replay", "--json", *arguments))
 
 
 def write_csv(path, **columns):

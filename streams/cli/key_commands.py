@@ -1,6 +1,7 @@
 """`keys` and `reset`. Their work is imported when they run, so that `--help` is quick."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -63,15 +64,21 @@ def reset(
     tell(f"{streams[0]}/{key} will learn afresh from the records that come after now")
 
 
-def _find(
-    path: Path, name: str | None, key: str | None
-) -> tuple["Config", list[tuple["StreamConfig", bytes, "KeyState"]]]:
+def chosen_streams(path: Path, name: str | None) -> tuple["Config", list["StreamConfig"]]:
     from streams.config import load_config
-    from streams.operating.keys import key_states
 
     config = load_config(path)
     if not (streams := [stream for stream in config.streams if name in (None, stream.name)]):
         raise InputError(f"{path} has no stream {name!r}; it has {listing([it.name for it in config.streams])}")
+    return config, streams
+
+
+def _find(
+    path: Path, name: str | None, key: str | None
+) -> tuple["Config", list[tuple["StreamConfig", bytes, "KeyState"]]]:
+    from streams.operating.keys import key_states
+
+    config, streams = chosen_streams(path, name)
     found = [
         (stream, raw, state)
         for stream in streams
@@ -85,9 +92,13 @@ def _find(
 
 def _table(states: list["KeyState"]) -> list[str]:
     cells = [(it.stream, it.key, it.partition, it.state, f"{it.rows:,}", it.last_record or "") for it in states]
-    rows = [[printable(str(cell)) for cell in row] for row in [_HEADINGS, *cells]]
+    return aligned(_HEADINGS, cells)
+
+
+def aligned(headings: Sequence[str], cells: Sequence[Sequence[object]]) -> list[str]:
+    rows = [[printable(str(cell)) for cell in row] for row in [headings, *cells]]
     widths = [min(60, max(map(len, column))) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows] if states else []
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows] if cells else []
 
 
 def _details(state: "KeyState") -> list[str]:

@@ -11,6 +11,7 @@ import typer
 from typer import Option
 
 from streams import names
+from streams.cli.incident_commands import accept, incidents, mute
 from streams.cli.key_commands import keys, reset
 from streams.cli.logs import configure_logging, report_failure
 from streams.cli.options import Brokers, ClusterFile, ConfigFile, Duration, Json, checked
@@ -63,7 +64,7 @@ def run(
     run_worker(settings)
 
 
-for command in (init, check, keys, reset, replay, send):
+for command in (init, check, keys, incidents, mute, accept, reset, replay, send):
     app.command()(command)
 
 

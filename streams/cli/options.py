@@ -21,14 +21,14 @@ Decimal = StrEnum("Decimal", ["point", "comma"])
 Features = StrEnum("Features", {"mfcc": "mfcc", "log_mel": "log-mel"})
 
 
-def checked(check: Callable[[str], str], **option: Any) -> Any:
+def checked(check: Callable[[str], str], *spellings: str, **option: Any) -> Any:
     def parse(text: str) -> str:
         try:
             return check(text)
         except ValueError as error:
             raise typer.BadParameter(str(error)) from error
 
-    return Option(parser=parse, **option)
+    return Option(*spellings, parser=parse, **option)
 
 
 Files = Annotated[

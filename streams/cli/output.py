@@ -8,6 +8,10 @@ from streams.alarms.alarm import Alarm
 from streams.cli.terminal import printable
 
 
+def described(alarm: Alarm) -> str:
+    return alarm.summary + (f" (suppressed by a {alarm.suppressed})" if alarm.suppressed else "")
+
+
 def show_alarm(alarm: Alarm, as_json: bool) -> None:
     if as_json:
         print(msgspec.json.encode(alarm).decode())
@@ -15,5 +19,5 @@ def show_alarm(alarm: Alarm, as_json: bool) -> None:
         detected, onset = alarm.detected, alarm.onset
         when = (detected.time or "") if detected.seconds is None else f"{detected.seconds:.2f} s"
         rows = f"row {detected.index} (from {onset.index})"
-        print(printable(f"{when}  {alarm.stream}/{alarm.key}  {rows}  {alarm.summary}".strip()))
+        print(printable(f"{when}  {alarm.stream}/{alarm.key}  {rows}  {described(alarm)}".strip()))
     sys.stdout.flush()

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from streams.cli.options import Files, Json, reads_files
-from streams.cli.terminal import tell
+from streams.cli.terminal import printable, tell
 from streams.errors import InputError
 
 if TYPE_CHECKING:
     from streams.alarms.alarm import Alarm
+    from streams.alarms.storm import Storm
     from streams.config import Kind, StreamConfig
     from streams.files.options import ReadOptions
 
@@ -32,6 +33,8 @@ def replay(
     as_json: Json = False,
 ) -> None:
     """Find the changes in files, as a worker would, with no broker."""
+    import msgspec
+
     from streams.cli.backtest import Backtest
     from streams.cli.output import show_alarm
     from streams.cli.progress import progress_bar
@@ -49,6 +52,7 @@ def replay(
         backtest = stack.enter_context(Backtest(streams, report, labels))
         replays: dict[Kind, Replay] = {}
         alarms: list[Alarm] = []
+        storms: list[Storm] = []
         try:
             for kind, settings in streams.items():
                 paths, as_stream = (
@@ -61,9 +65,12 @@ def replay(
                     alarms.append(alarm)
                     if as_json:
                         show_alarm(alarm, as_json)
+                storms += replays[kind].storms(alarms)
         finally:
             if alarms and not as_json:
                 print(*alarm_table(alarms), sep="\n", flush=True)
+        for storm in storms:
+            print(msgspec.json.encode(storm).decode() if as_json else printable(f"storm: {storm.summary}"), flush=True)
         training = {kind: settings.new_detector().settings.training for kind, settings in streams.items()}
         keys = [(rows, training[kind]) for kind, run in replays.items() for rows in run.pipeline.rows_seen().values()]
         for line in verdict(len(alarms), keys, backtest.noun):

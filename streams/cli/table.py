@@ -7,6 +7,7 @@ from rich.cells import cell_len
 
 from streams.alarms.alarm import Alarm
 from streams.alarms.notice import Point
+from streams.cli.output import described
 from streams.cli.terminal import printable
 from streams.names import counted
 from streams.records.axes import DAY_OF_YEAR
@@ -30,7 +31,7 @@ def alarm_table(alarms: Sequence[Alarm]) -> Iterator[str]:
         *([_column("began", times)] if any(times) else []),
         _column("from row", [f"{alarm.onset.index:,}" for alarm in alarms], numbers=True),
         _column("alarm row", [f"{alarm.detected.index:,}" for alarm in alarms], numbers=True),
-        ["what changed", *(printable(alarm.summary) for alarm in alarms)],
+        ["what changed", *(printable(described(alarm)) for alarm in alarms)],
     ]
     yield from map("  ".join, zip(*columns, strict=True))
 

@@ -8,9 +8,12 @@ import numpy as np
 
 from detectors.compiled import Floats
 from streams.alarms.alarm import Alarm
+from streams.alarms.storm import Storm
 from streams.config import StreamConfig
 from streams.errors import InputError
 from streams.files.options import Skipped, Tell, default_key, is_sound
+from streams.incidents.event import event_of, seconds_of
+from streams.incidents.table import storms_among
 from streams.names import counted, listing
 from streams.pipeline.lane import Tap
 from streams.pipeline.pipeline import Pipeline
@@ -61,6 +64,12 @@ class Replay:
         if tally.unreadable:
             fields = listing([f"{count:,} in {name}" for name, count in tally.unreadable.most_common()])
             self._tell(f"values that are not numbers count as missing: {fields}")
+
+    def storms(self, alarms: Iterable[Alarm]) -> Iterator[Storm]:
+        """Among those that are this stream's."""
+        stream, keys = self.pipeline.stream, len(self.pipeline)
+        events = (event_of(it, stream, keys, seconds_of(it.detected)) for it in alarms if it.stream == stream.name)
+        return storms_among(filter(None, events))
 
     def _see(self, shape: Shape, keys: Sequence[bytes], rows: Floats, stamps: Floats, offsets: Sequence[int]) -> None:
         entries = self._batch.entries

@@ -12,7 +12,7 @@ from streams.worker.faust_internals import BatchApp, BatchSchema
 from streams.worker.limits import Limits
 from streams.worker.membership import Identity
 from streams.worker.partition import Batch
-from streams.worker.topics import consumed_topics, needed_topics
+from streams.worker.topics import consumed_topics, incident_topic, needed_topics
 
 _TOPIC_SETTINGS = {"topic_allow_declare", "topic_partitions", "topic_replication_factor"}
 # Azure drops a connection that is idle for 4 minutes, and tells neither end.
@@ -60,5 +60,6 @@ def add_agents(app: BatchApp, config: Config, apply: Callable[[Batch], Awaitable
         async for batch in batches:
             await apply(batch)
 
-    for topic in consumed_topics(config):
-        app.agent(app.topic(topic, schema=BatchSchema(), acks=False), name=f"watch-{topic}")(watch)
+    for topic, stream in consumed_topics(config).items():
+        work = "storms" if topic == incident_topic(config, stream) else "watch"
+        app.agent(app.topic(topic, schema=BatchSchema(), acks=False), name=f"{work}-{topic}")(watch)

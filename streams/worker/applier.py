@@ -19,6 +19,7 @@ from streams.pipeline import repartition
 from streams.pipeline.outcome import Outcome
 from streams.pipeline.pipeline import NO_ROOM, letters_for
 from streams.records.readings import Readings
+from streams.worker.commands import obey_journal
 from streams.worker.context import Context
 from streams.worker.partition import Partition
 from streams.worker.resets import Reset
@@ -45,10 +46,16 @@ class Applier:
 
         It returns 0 while some of their keys wait for room in the cache. RegistryUnavailableError changes nothing.
         """
+        if partition.storms:
+            count = partition.storms.apply(records)
+            partition.applied = records[count].offset if count < len(records) else end
+            return count
         pipeline, outcome = partition.pipeline, Outcome([], [])
         readings = pipeline.put_off
         if readings is None:
             count = self._slice_length(partition, records)
+            if change := await obey_journal(partition, records[0].offset if records else partition.applied):
+                count = min(count, bisect_left(records, change, key=attrgetter("offset")))
             partition.slice_end = records[count].offset if count < len(records) else end
             readings = await self._take_in(partition, records[:count], outcome)
             await self._serve_guests(partition, records[:count])
@@ -74,7 +81,7 @@ class Applier:
 
     def apply_resets(self, partition: Partition) -> Reset | None:
         """Carries out the requests that are due, and returns the next. Hold `partition.applying`."""
-        requests = self._context.resets.get(partition.tp, [])
+        requests = self._context.resets.resets.get(partition.tp, [])
         while partition.resets_read < len(requests):
             request, (offset, timestamp) = requests[partition.resets_read], partition.marks.last_reset
             if request.identity[0] > offset or request.identity[1] > timestamp:

@@ -30,6 +30,7 @@ async def checkpoint(partition: Partition, group: Group, keys: float, go_on: Cal
         while more:
             async with partition.applying:
                 states = roster.take_changed(keys, _ROUND_BYTES)
+                states |= partition.storms.take_changed() if partition.storms else {}
                 marks = partition.saved_marks if roster.has_urgent else partition.marks
                 first_unsaved = roster.first_unsaved()
                 safe = partition.applied if first_unsaved is None else first_unsaved

@@ -11,11 +11,13 @@ from typing import Any
 from aiokafka.errors import KafkaError
 
 from streams.config import StreamConfig
+from streams.worker.commands import journal_to_save, obey_journal, save_journal
 from streams.worker.context import Context
 from streams.worker.owner import PartitionOwner
 from streams.worker.pacing import quotas
 from streams.worker.partition import Partition
 from streams.worker.refusals import explained
+from streams.worker.storm_agent import StormAgent
 from streams.worker.survey import Survey
 from streams.worker.watchdog import fatal
 
@@ -82,16 +84,28 @@ class Housekeeping:
             await self._survey.measure_lag()
             for partition in self._owner.partitions:
                 self._start(("tending", partition), partial(self._tend, partition))
+            for partition in self._owner.active:
+                if partition.storms:
+                    self._start(("tending", partition), partial(self._tend_storms, partition, partition.storms))
             self._tally()
+
+    async def _tend_storms(self, partition: Partition, storms: StormAgent) -> None:
+        with self._owner.guard(partition, "tending storms"):
+            storms.tell_time(partition.caught_up)
+            await partition.outbox.send()
 
     async def _tend(self, partition: Partition) -> None:
         """Keys are judged idle as of the last time that all records were applied, so lag makes none look silent."""
         pipeline, figures = partition.pipeline, partition.figures
         with self._owner.guard(partition, "tending idle keys"):
+            if journal_to_save(self._context, partition, ()):
+                await save_journal(self._context, partition)
             async with partition.applying:
                 if not partition.active:
                     return
                 self._owner.applier.apply_resets(partition)
+                if pipeline.put_off is None:
+                    await obey_journal(partition, partition.applied)
                 for key, notice in pipeline.silences(partition.caught_up, partition.applied):
                     partition.outbox.add_notice(key, notice)
                     figures.silences += 1
@@ -130,7 +144,9 @@ class Housekeeping:
         if settled:
             metrics.checkpointed = min((p.checkpointed for p in owner.held.values()), default=time.monotonic())
         for name, figures in metrics.figures.items():
-            held = [partition for partition in owner.held.values() if partition.figures is figures]
+            held = [
+                partition for partition in owner.held.values() if partition.figures is figures and not partition.storms
+            ]
             rosters = [partition.pipeline.roster for partition in held]
             figures.uncommitted = sum(partition.applied - partition.committed for partition in held)
             figures.warming = sum(roster.count_warming() for roster in rosters)

@@ -2,9 +2,11 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from aiokafka.errors import KafkaError
+from msgspec import msgpack
 from msgspec.json import encode
 
 from streams.alarms.alarm import Alarm
@@ -12,6 +14,7 @@ from streams.alarms.dead_letter import DeadLetter, origin_headers, truncation_he
 from streams.alarms.notice import Notice, cloud_event_headers
 from streams.alarms.size import LARGEST_ALARM, encode_within_limit
 from streams.config import KafkaConfig
+from streams.incidents.event import Event
 from streams.pipeline.outcome import Outcome
 from streams.pipeline.pipeline import Pipeline
 from streams.records.record import Headers
@@ -35,11 +38,18 @@ class _Place(NamedTuple):
     timestamp: int
 
 
+class Events(NamedTuple):
+    """The topic that is told of incidents, and what it is told of a notice."""
+
+    topic: str
+    of: Callable[[Notice], Event | None]
+
+
 class Outbox:
     """`add` does not wait, so state never advances without its output being held here."""
 
-    def __init__(self, config: KafkaConfig, producer: Any, limits: Limits) -> None:
-        self._config, self._producer = config, producer
+    def __init__(self, config: KafkaConfig, producer: Any, limits: Limits, events: Events | None = None) -> None:
+        self._config, self._producer, self._events = config, producer, events
         self._largest_alarm = min(LARGEST_ALARM, limits.value_bytes(config.alarm_topic))
         self._unsent: deque[_Item] = deque()
         self._unacknowledged: deque[tuple[_Item, asyncio.Future[Any]]] = deque()
@@ -74,6 +84,13 @@ class Outbox:
     def add_notice(self, key: bytes, notice: Notice) -> None:
         value = encode_within_limit(notice, self._largest_alarm) if isinstance(notice, Alarm) else encode(notice)
         self._unsent.append(_Item(self._config.alarm_topic, key, value, cloud_event_headers(notice)))
+        if self._events and (event := self._events.of(notice)):
+            self.add_event(event)
+
+    def add_event(self, event: Event) -> None:
+        """All have one key, so that they stay together even if the topic has been given more partitions."""
+        assert self._events
+        self._unsent.append(_Item(self._events.topic, b"event", msgpack.encode(event), []))
 
     async def send(self, confirm: bool = False) -> None:
         """Hands what was added to the producer. With `confirm`, returns once the broker has it all.

@@ -20,6 +20,7 @@ from faust.types import TP
 from streams.errors import ClusterError, RegistryUnavailableError
 from streams.worker.applier import Applier
 from streams.worker.checkpoint import checkpoint
+from streams.worker.commands import journal_to_save, save_journal
 from streams.worker.context import Context
 from streams.worker.partition import Batch, Partition, describe
 from streams.worker.recovery import Setback, Turn, reclaim, recover
@@ -65,7 +66,7 @@ class PartitionOwner:
     @property
     def partitions(self) -> list[Partition]:
         """Those whose keys are watched here now."""
-        return [partition for partition in self.active if not partition.routes]
+        return [partition for partition in self.active if not (partition.routes or partition.storms)]
 
     @property
     def ready(self) -> bool:
@@ -181,6 +182,9 @@ class PartitionOwner:
                 return partition.rewind()
             if batch.end is None:
                 return await self._out_of_range(partition)
+            if not partition.routes and journal_to_save(self._context, partition, records):
+                await self._unless_held_up(partition, save_journal(self._context, partition, records))
+                continue
             stream = partition.pipeline.stream
             room = stream.max_keys - sum(len(p.pipeline) for p in self.held.values() if p.pipeline.stream is stream)
             began = time.monotonic()
@@ -248,7 +252,11 @@ class PartitionOwner:
             partition = self.held[tp] = await recover(context, tp, table, self._setbacks.get(tp, Setback()), turn)
             self._setbacks.pop(tp, None)
             keys, seconds = len(partition.pipeline), time.monotonic() - began
-            log.info("took up %s at offset %d, with %d keys, in %.1f s", partition, partition.applied, keys, seconds)
+            if partition.storms:
+                log.info("keeping %s, with %d open incidents", partition, len(partition.storms.table.open))
+            else:
+                told = "took up %s at offset %d, with %d keys, in %.1f s"
+                log.info(told, partition, partition.applied, keys, seconds)
         except DamagedTableError as error:
             self._erase(tp, table, error)
         except ShrunkError:

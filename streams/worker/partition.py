@@ -1,4 +1,4 @@
-"""A partition of a source or repartition topic, while this worker holds it."""
+"""A partition of a source, repartition or incident topic, while this worker holds it."""
 
 import asyncio
 import time
@@ -9,9 +9,11 @@ from faust.types import TP
 
 from streams.pipeline.pipeline import Pipeline
 from streams.worker.changelog import Marks
+from streams.worker.journal import Accept, Journal
 from streams.worker.ledger import Ledger
 from streams.worker.metrics import Figures
 from streams.worker.outbox import Outbox
+from streams.worker.storm_agent import StormAgent
 from streams.worker.watermark import Watermark
 
 
@@ -41,6 +43,9 @@ class Partition:
     applied: int = field(init=False)
     fetched: int = field(init=False)
     saved_marks: Marks = field(init=False)
+    storms: StormAgent | None = None  # for a partition of incidents, whose pipeline stays empty
+    journal: Journal = field(default_factory=Journal)
+    accepted: set[Accept] = field(default_factory=set)  # of the journal's, since it was taken up
     active: bool = True  # off from a revocation until it has been claimed again
     rewinds: int = 0
     slice_end: int = 0  # where the records end that are being applied

@@ -13,17 +13,21 @@ import msgspec
 from faust.types import TP
 from msgspec.structs import replace
 
+from streams.alarms.notice import Notice
 from streams.errors import ClusterError
+from streams.incidents.event import Event, event_of
 from streams.pipeline.device import decode_summary
 from streams.pipeline.pipeline import Pipeline
 from streams.worker.changelog import MARKS, Marks
 from streams.worker.context import Context
 from streams.worker.credentials import aiokafka_settings
+from streams.worker.journal import JOURNAL, Journal
 from streams.worker.ledger import Ledger
-from streams.worker.outbox import Outbox
+from streams.worker.outbox import Events, Outbox
 from streams.worker.partition import Partition, describe
+from streams.worker.storm_agent import StormAgent
 from streams.worker.table import LostError, TablePartition
-from streams.worker.topics import changelog_of, consumed_topics, keyed_topic, prepare_topics
+from streams.worker.topics import changelog_of, consumed_topics, incident_topic, keyed_topic, prepare_topics
 
 log = logging.getLogger(__name__)
 
@@ -91,18 +95,27 @@ async def recover(context: Context, tp: TP, table: TablePartition, setback: Setb
         raise LostError
     if marks != saved:
         await ledger.write([(MARKS, msgspec.msgpack.encode(marks))])
-    may_be_switched = stream.is_repartitioned and not stream.is_guest
+    holds_incidents = tp.topic == incident_topic(config, stream)
+    may_be_switched = stream.is_repartitioned and not (stream.is_guest or holds_incidents)
     if may_be_switched and (moment := await _stale_before(context, tp, stream.topic)):
         await _forget_keys(ledger, moment)
 
     pipeline = Pipeline(stream, tp.partition, table.load, era=marks.era)
     pipeline.trusts_offsets = marks.topic_id is not None and not marks.cut_short
-    outbox = Outbox(config.kafka, context.app.kafka_producer, context.limits)
+
+    def event(notice: Notice) -> Event | None:
+        return event_of(notice, stream, len(pipeline) * context.partition_counts[tp.topic], time.time())
+
+    events = Events(incident_topic(config, stream), event)
+    outbox = Outbox(config.kafka, context.app.kafka_producer, context.limits, events)
     partition = Partition(tp, pipeline, ledger, outbox, context.metrics.figures[stream.name], marks, start, note)
     partition.commits_awaited = any(
         it.is_guest and it.silence_seconds and it.topic == tp.topic for it in config.streams
     )
-    if not partition.routes:
+    if holds_incidents:
+        partition.storms = StormAgent(table, outbox)
+    elif not partition.routes:
+        partition.journal = msgspec.msgpack.decode(data, type=Journal) if (data := table.get(JOURNAL)) else Journal()
         pipeline.roster.enrol(table.summaries())
     return partition
 

@@ -1,4 +1,7 @@
-"""Requests to start a key afresh. They wait in a topic that every worker reads, so none need be up at the time."""
+"""Requests to start a key afresh. With those to mute or accept, they wait in a topic that every worker reads.
+
+So no worker need be up at the time.
+"""
 
 import logging
 import threading
@@ -16,6 +19,7 @@ from streams.kafka.clients import TIMEOUT_SECONDS
 from streams.kafka.follower import follow, reader
 from streams.kafka.rights import unreadable
 from streams.kafka.sender import Sender
+from streams.worker.requests import Received, Request
 from streams.worker.topics import keyed_topic, open_topics, reset_topic
 
 log = logging.getLogger(__name__)
@@ -36,7 +40,11 @@ class Reset(NamedTuple):
     seen: float
 
 
-Requests = dict[tuple[str, int], list[Reset]]
+class Requests(NamedTuple):
+    """The lists grow as requests come. Resets are by topic and partition, and the others by topic."""
+
+    resets: dict[tuple[str, int], list[Reset]]
+    commands: dict[str, list[Received]]
 
 
 def request_reset(config: Config, stream: StreamConfig, key: bytes, partitions: Iterable[int]) -> None:
@@ -54,24 +62,26 @@ def request_reset(config: Config, stream: StreamConfig, key: bytes, partitions: 
 
 @contextmanager
 def following_resets(config: Config) -> Iterator[Requests]:
-    """The lists, by topic and partition, grow as requests come."""
-    requests: Requests = {}
+    requests = Requests({}, {})
     stop = threading.Event()
 
     def read() -> None:
         for message in follow(config.kafka, reset_topic(config), stop.is_set):
+            identity = message.offset() or 0, message.timestamp()[1]
+            with suppress(ValueError):
+                command = msgspec.json.decode(message.value() or b"", type=Request)
+                requests.commands.setdefault(command.topic, []).append(Received(command, identity))
             with suppress(ValueError):
                 asked = msgspec.json.decode(message.value() or b"", type=_Asked)
-                identity = message.offset() or 0, message.timestamp()[1]
                 request = Reset(message.key() or b"", asked.offset, identity, time.time())
-                requests.setdefault((asked.topic, asked.partition), []).append(request)
+                requests.resets.setdefault((asked.topic, asked.partition), []).append(request)
 
     def keep_reading() -> None:
         while not stop.is_set():
             try:
                 read()
             except ClusterError as error:
-                log.warning("no reset can be carried out for now: %s", error)
+                log.warning("no reset, mute or accept can be carried out for now: %s", error)
                 stop.wait(60)
 
     thread = threading.Thread(target=keep_reading, name="resets", daemon=True)

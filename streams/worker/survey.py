@@ -19,7 +19,7 @@ from streams.worker.context import Context
 from streams.worker.owner import PartitionOwner
 from streams.worker.partition import Partition, describe
 from streams.worker.table import LostError
-from streams.worker.topics import changelog_of, keyed_topic
+from streams.worker.topics import changelog_of, incident_topic, keyed_topic
 from streams.worker.watermark import Watermark
 
 log = logging.getLogger(__name__)
@@ -127,6 +127,7 @@ class Survey:
         own = [*self._owner.held, *self._owner.taking]
         whole = [config.kafka.alarm_topic, config.kafka.dead_letter_topic]
         whole += [topic for stream in self._repartitioned for topic in (stream.topic, keyed_topic(config, stream))]
+        whole += [incident_topic(config, stream) for stream in config.streams]
         places = {(topic, at) for tp, at in own for topic in (tp, changelog_of(config, tp))}
         places |= {(topic, at) for topic in whole for at in leaders.get(topic, ())}
         return {(topic, at) for topic, at in places if at in leaders.get(topic, ())}

@@ -46,6 +46,11 @@ def reset_topic(config: Config) -> str:
     return f"{config.kafka.group}-resets"
 
 
+def incident_topic(config: Config, stream: StreamConfig) -> str:
+    """Streams that read one topic share it."""
+    return f"{config.kafka.group}-{stream.topic}-incidents"
+
+
 def queries_topic(config: Config) -> str:
     return f"{config.kafka.group}-queries"
 
@@ -67,7 +72,8 @@ def changelog_topic(config: Config, stream: StreamConfig) -> str:
 def consumed_topics(config: Config) -> dict[str, StreamConfig]:
     """Each with the stream that its partitions belong to."""
     sources = {stream.topic: stream for stream in config.streams if not stream.is_guest}
-    return sources | {keyed_topic(config, stream): stream for stream in config.streams}
+    keyed = {keyed_topic(config, stream): stream for stream in config.streams}
+    return sources | keyed | {incident_topic(config, stream): stream for stream in sources.values()}
 
 
 def needed_topics(config: Config) -> list[Needed]:
@@ -81,8 +87,12 @@ def needed_topics(config: Config) -> list[Needed]:
     if config.web.dashboard:
         needed.append(Needed(queries_topic(config), both, 1, _FLEETING))
     for topic, stream in consumed_topics(config).items():
-        is_source = topic == stream.topic
-        needed.append(Needed(topic, ("Read",), None, {}) if is_source else Needed(topic, both, partitions, _ROOMY))
+        if topic == stream.topic:
+            needed.append(Needed(topic, ("Read",), None, {}))
+        elif topic == incident_topic(config, stream):
+            needed.append(Needed(topic, both, 1, {}))
+        else:
+            needed.append(Needed(topic, both, partitions, _ROOMY))
         needed.append(Needed(changelog_of(config, topic), both, None, _CHANGELOG, follows=topic))
     return needed
 

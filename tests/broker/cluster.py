@@ -220,6 +220,8 @@ class Deployment(ExitStack):
         program = [sys.executable, "-m", "tests.broker.faulty", None] if faulty else [SHIFTWATCH]
         log = self.folder / f"worker-{number}.log"
         config = shutil.copy(config, log.with_suffix(".toml"))  # the next worker on this disk rewrites it
+        self.config = log.with_suffix(".direct.toml")  # for commands
+        self.config.write_text(Path(config).read_text().replace(self._workers_address, self.brokers))
         worker = self.enter_context(Worker([*program, "run", config], port, log))
         if ready:
             worker.await_ready()

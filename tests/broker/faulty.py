@@ -91,7 +91,7 @@ def install():
 
     writing = []
     ledger.write_in_order, ledger.Ledger.write, ledger.Ledger._restore = write_changelog, write, restore
-    around(AIOKafkaProducer, "send", lambda _, topic, *__: "alarm" if topic.endswith("alarms") else "dead-letter")
+    around(AIOKafkaProducer, "send", lambda _, topic, *__: "dead-letter" if topic.endswith("dead") else "alarm")
     around(AIOKafkaProducer, "send_batch", batch_stage)
     around(Applier, "apply_slice", after=lambda *_: "applied")
     around(Applier, "_route", after=lambda *_: "amid-repartition")

@@ -7,6 +7,7 @@ from streams.errors import ClusterError
 from streams.kafka.topics import Topics
 from streams.operating.check import check
 from streams.worker.topics import open_topics, prepare_topics
+from streams.worker.topics import needed_topics
 from tests.broker.cluster import wait_for
 from tests.broker.traffic import Traffic
 from tests.support import noise, records
@@ -119,7 +120,8 @@ def test_topics_are_made_with_what_a_service_allows(proxy, proxied, config, serv
 def test_a_cluster_without_compaction_is_refused(proxy, proxied, config):
     proxy.allows = lambda name, value: name != "cleanup.policy"
     assert "with cleanup.policy=compact: cleanup.policy is not allowed" in failures(config())
-    Topics(proxied.brokers).ensure(resources(proxied)["changelog"][1], 4, {"cleanup.policy": "delete"})
+    for changelog in (needed.name for needed in needed_topics(config()) if needed.follows):
+        Topics(proxied.brokers).ensure(changelog, 4, {"cleanup.policy": "delete"})
     worker = proxied.start(ready=False)
     assert worker.wait(60) == 1
     assert "it needs compact" in worker.log()

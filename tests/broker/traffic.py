@@ -10,7 +10,8 @@ from types import SimpleNamespace
 import msgspec
 import numpy as np
 
-from streams.config import StreamConfig
+from streams.config import StreamConfig, load_config
+from streams.operating.incidents import incident_tables
 from streams.pipeline.pipeline import Pipeline
 from streams.records.record import Original
 from tests.broker.cluster import PARTITIONS, wait_for
@@ -87,11 +88,21 @@ class Traffic:
         if self._scattered:
             wait_for(lambda: sum(deployment.saved_rows(repartitioned=True).values()) >= len(self.good))
         assert deployment.saved_rows(repartitioned=self._scattered) == rows
-        expected = expected or self.expected_alarms()
+        expected = [it for it in expected or self.expected_alarms() if it["type"] == "change"]
         assert len(expected) >= self._keys
         assert sorted(map(essence, deployment.alarms())) == sorted(map(essence, expected))
         assert {letter.value() for letter in deployment.read(deployment.topic("dead"))} == self.bad
+        wait_for(self._lists_what_is_open)
         return len(expected)
+
+    def _lists_what_is_open(self):
+        """Whether the fleet's table agrees with the alarm topic, on incidents and on storms."""
+        notices = self._deployment.notices()
+        over = {it["incident"] for it in notices if "ends" in it or it["type"] == "closed"}
+        still_open = {it["incident"] for it in notices if "suppressed" not in it} - over
+        config = load_config(self._deployment.config)
+        tables = list(incident_tables(config, config.streams))
+        return still_open == {identity for table in tables for identity in (*table.open, *table.storms)}
 
     def _record(self, number, key, value):
         now = int(time.time() * 1000)

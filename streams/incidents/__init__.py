@@ -1,0 +1,1 @@
+"""A whole fleet's incidents: which are open, and which belong to one storm."""

@@ -1,0 +1,178 @@
+"""The open incidents of a fleet, and its storms. What it publishes depends only on the events and their order."""
+
+import hashlib
+import math
+import sys
+import zlib
+from bisect import bisect_left, bisect_right, insort
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+
+from streams.alarms.notice import SEVERITIES, highest
+from streams.alarms.storm import Storm
+from streams.config.rules import Severity
+from streams.incidents.event import Event, Opening
+from streams.incidents.storms import OpenStorm
+from streams.incidents.threshold import storm_size
+
+# How many are remembered: ids, to drop repeats; onsets, for the usual rate; and incidents that may yet be a storm.
+_MOST_IDS, _MOST_ONSETS, _MOST_CANDIDATES = 50_000, 20_000, 2_000
+_FORMAT = b"\x01"
+_ONSET = attrgetter("onset")
+
+decode_event = msgspec.msgpack.Decoder(Event | Opening).decode
+
+
+class OpenIncident(msgspec.Struct, omit_defaults=True):
+    """As `incidents` lists it. `alarm` is the id of its latest alarm, and `summary` is that of its worst."""
+
+    id: str
+    incident: str
+    type: str
+    stream: str
+    key: str
+    severity: Severity
+    since: str | None
+    summary: str
+    labels: dict[str, str]
+    alarms: int
+    alarm: str
+    storm: str | None = None
+
+
+class _Stream(msgspec.Struct, array_like=True):
+    """Both lists are sorted by onset. `candidates` belong to no storm."""
+
+    onsets: list[float] = []
+    candidates: list[Opening] = []
+
+
+class IncidentTable(msgspec.Struct):
+    """`offset` is that of the next event."""
+
+    offset: int = 0
+    open: dict[str, OpenIncident] = {}
+    storms: dict[str, OpenStorm] = {}
+    streams: dict[str, _Stream] = {}
+    seen: dict[int, bool] = {}
+
+    @classmethod
+    def load(cls, saved: bytes | None) -> "IncidentTable":
+        """Raises ValueError if the bytes are damaged, or of a newer format."""
+        if saved is None:
+            return cls()
+        try:
+            if not saved.startswith(_FORMAT):
+                raise ValueError("it has another format")
+            return msgspec.msgpack.decode(zlib.decompress(saved[1:]), type=cls)
+        except zlib.error as error:
+            raise ValueError(error) from error
+
+    def dump(self) -> bytes:
+        return _FORMAT + zlib.compress(msgspec.msgpack.encode(self), 1)
+
+    @property
+    def due(self) -> float:
+        """When it next wants to be told the time."""
+        return min((storm.due for storm in self.storms.values()), default=math.inf)
+
+    def apply(self, event: Event) -> list[Storm]:
+        """An event that it has had before does nothing."""
+        if not self._is_new(event.id):
+            return []
+        notices = list(self._publish(event.at))
+        if event.incident and event.ends:
+            self._is_new(f"end of {event.incident}")
+            ended = self.open.pop(event.incident, None)
+            if ended and (storm := self.storms.get(ended.storm or "")):
+                storm.count_open(ended.key, -1, event.at)
+        elif event.incident and isinstance(event, Opening):
+            self._take(event, event.incident)
+        return notices + list(self._publish(event.at))
+
+    def _is_new(self, name: str) -> bool:
+        if (digest := _digest(name)) in self.seen:
+            return False
+        self.seen[digest] = True
+        if len(self.seen) > _MOST_IDS:
+            self.seen = dict(islice(self.seen.items(), _MOST_IDS // 10, None))
+        return True
+
+    def _take(self, event: Opening, identity: str) -> None:
+        if known := self.open.get(identity):
+            known.alarms, known.alarm, known.labels = known.alarms + 1, event.id, event.labels
+            if highest([event.severity, known.severity]) == event.severity:
+                known.severity, known.summary = event.severity, event.summary
+            if storm := self.storms.get(known.storm or ""):
+                storm.worsen(event.severity)
+            return
+        # A write that is tried again can come after the end of its incident.
+        if _digest(f"end of {identity}") not in self.seen:
+            told = event.type, event.stream, event.key, event.severity, event.since, event.summary, event.labels
+            self.open[identity] = OpenIncident(identity, identity, *told, 1, event.id)
+        own = self.streams.setdefault(event.stream, _Stream())
+        insort(own.onsets, event.onset)
+        if storm := next((storm for storm in self.storms.values() if storm.covers(event)), None):
+            self._join(storm, event, event.at)
+        else:
+            insort(own.candidates, event, key=_ONSET)
+            self._look_for_storm(own, event)
+        _trim(own.onsets, _MOST_ONSETS, bisect_left(own.onsets, event.onset))
+        _trim(own.candidates, _MOST_CANDIDATES, bisect_left(own.candidates, event.onset, key=_ONSET))
+
+    def _look_for_storm(self, own: _Stream, event: Opening) -> None:
+        windows = (
+            _between(own.candidates, start, start + event.reach) for start in (event.onset - event.reach, event.onset)
+        )
+        near = max((own.candidates[window] for window in windows), key=len)
+        keys = len({member.key for member in near})
+        if keys >= event.least and keys >= storm_size(own.onsets, event.onset, event.reach, event.chance, event.least):
+            storm = OpenStorm.around(near)
+            self.storms[storm.id], within = storm, _between(own.candidates, *storm.span)
+            for member in own.candidates[within]:
+                self._join(storm, member, event.at)
+            del own.candidates[within]
+
+    def _join(self, storm: OpenStorm, member: Opening, at: float) -> None:
+        storm.add(member, member.incident in self.open, at)
+        if incident := self.open.get(member.incident or ""):
+            incident.storm = storm.id
+            storm.worsen(incident.severity)
+
+    def _publish(self, now: float) -> Iterator[Storm]:
+        for storm in [storm for storm in self.storms.values() if storm.due <= now]:
+            yield (notice := storm.publish())
+            if notice.ends:
+                del self.storms[storm.id]
+                for incident in self.open.values() if storm.open else ():
+                    incident.storm = None if incident.storm == storm.id else incident.storm
+
+
+def worst_first(incidents: Iterable[OpenIncident]) -> list[OpenIncident]:
+    """And of those that are as severe, the newest first."""
+    return sorted(incidents, key=lambda it: (SEVERITIES.index(it.severity), it.since or ""), reverse=True)
+
+
+def storms_among(events: Iterable[Event]) -> Iterator[Storm]:
+    """The notices that a worker would publish, had it been given each event at its time."""
+    table = IncidentTable()
+    for event in [*sorted(events, key=attrgetter("at")), Event("the end", sys.float_info.max)]:
+        yield from table.apply(event)
+
+
+def _digest(name: str) -> int:
+    return int.from_bytes(hashlib.blake2b(name.encode(), digest_size=7).digest())
+
+
+def _between(candidates: list[Opening], start: float, end: float) -> slice:
+    return slice(bisect_left(candidates, start, key=_ONSET), bisect_right(candidates, end, key=_ONSET))
+
+
+def _trim(items: list[Any], most: int, newest: int) -> None:
+    """Drops the end that is further from the newest, so that devices with wrong clocks cannot crowd out the rest."""
+    if len(items) > most:
+        del items[0 if 2 * newest >= len(items) else -1]
