@@ -10,7 +10,8 @@ _SECRET = re.compile(
     r"""(?i)((?:password|passwd|pwd|secret|token|api_?key|accesskey)=)(?:"[^"]*"|'[^']*'|[^\s&;'"]+)"""
 )
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
-_SPAN, _LONGEST_DAYS = r"([0-9]+(?:\.[0-9]+)?) ?([smhdw])", 366
+_SPAN = r"([0-9]+(?:\.[0-9]+)?) ?([smhdw])"
+LONGEST_DURATION = 366 * _SECONDS["d"]
 
 
 def without_secrets(message: str) -> str:
@@ -59,8 +60,8 @@ def url(text: str) -> str:
 
 
 def duration(text: str) -> str:
-    if not re.fullmatch(rf"0|(?:{_SPAN} ?)+", text.strip(), re.IGNORECASE) or seconds_in(text) > _LONGEST_DAYS * 86_400:
-        raise ValueError(f"expected a time such as 45s, 90m, 2h or 1d12h, up to {_LONGEST_DAYS}d, not {text!r}")
+    if not re.fullmatch(rf"0|(?:{_SPAN} ?)+", text.strip(), re.IGNORECASE) or seconds_in(text) > LONGEST_DURATION:
+        raise ValueError(f"expected a time such as 45s, 90m, 2h or 1d12h, up to a year, not {text!r}")
     return text
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from detectors import Change, Moments
+from detectors import Change, FieldShift, Moments
 from streams.alarms.excerpt import Excerpt, make_excerpt
 from streams.alarms.notice import SCHEMA, Point, key_text, notice_id
 from streams.alarms.sound import summarise_sound
@@ -20,11 +20,25 @@ from streams.records.times import format_time
 _DIGITS = 4
 
 
+class Level(msgspec.Struct):
+    """None where the field had no values."""
+
+    mean: float | None
+    std: float | None
+
+
 class Field(msgspec.Struct):
     name: str
     share: float
-    before: Moments
-    after: Moments
+    before: Level
+    after: Level
+
+
+def field_of(name: str, shift: FieldShift) -> Field:
+    def level(moments: Moments) -> Level:
+        return Level(*(it if math.isfinite(it) else None for it in (moments.mean, moments.std)))
+
+    return Field(name, round(shift.share, 3), level(shift.before), level(shift.after))
 
 
 class Region(msgspec.Struct):
@@ -91,10 +105,7 @@ def make_alarm(stream: StreamConfig, key: bytes, detector: str, shape: Shape, ch
         alarm.summary = summarise_curve(curve, shape.names, shape.axis)
     else:
         names = [column_name(shape, shift.column) for shift in change.fields]
-        alarm.fields = [
-            Field(name, round(shift.share, 3), shift.before, shift.after)
-            for name, shift in zip(names, change.fields, strict=True)
-        ]
+        alarm.fields = list(map(field_of, names, change.fields))
         is_mfcc = stream.kind == "audio" and shape.width == COEFFICIENTS
         alarm.summary = summarise_sound(change.fields) if is_mfcc else summarise_fields(names, change.fields)
     return alarm

@@ -1,5 +1,6 @@
 """A record that could not be used, and the headers that say where it came from and why."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from streams.alarms.notice import Headers
@@ -24,6 +25,12 @@ def origin_headers(letter: DeadLetter, stream: str, topic: str, partition: int) 
         "reason": letter.reason[:_LONGEST_REASON],
     }
     return [(_PREFIX + name, str(fact).encode(errors="backslashreplace")) for name, fact in facts.items()]
+
+
+def read_origin(headers: Iterable[tuple[str, bytes | None]]) -> dict[str, str]:
+    """The facts that `origin_headers` gave."""
+    ours = ((name, value) for name, value in headers if name.startswith(_PREFIX))
+    return {name.removeprefix(_PREFIX): (value or b"").decode(errors="backslashreplace") for name, value in ours}
 
 
 def truncation_header(size: int) -> tuple[str, bytes]:

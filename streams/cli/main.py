@@ -34,7 +34,7 @@ Logs = Annotated[LogFormat, Option(envvar="SHIFTWATCH_LOG_FORMAT", help="How to 
 Forward = Annotated[
     str | None,
     checked(
-        names.url, metavar="URL", envvar="SHIFTWATCH_FORWARD_URL", help="A webhook, or Alertmanager's /api/v2/alerts."
+        names.url, metavar="URL", envvar="SHIFTWATCH_FORWARD_URL", help="A webhook, Alertmanager, PagerDuty or Slack."
     ),
 ]
 
@@ -82,16 +82,16 @@ def alarms(
     """Follow the alarm topic, and perhaps deliver it."""
     from streams.cli import live_commands
     from streams.config import load_connections
+    from streams.forwarding.endpoint import Endpoint
+    from streams.forwarding.forwarder import Forwarder
     from streams.kafka.follower import follow
-    from streams.operating.forward import Receiver, forwarded
 
     configure_logging("INFO", log_format == LogFormat.json)
     connections = load_connections(config, brokers)
     kafka, stop, from_start = connections.kafka, live_commands.after(duration), start_from == Start.earliest
     if forward:
-        messages = forwarded(
-            kafka, topic or kafka.alarm_topic, Receiver(forward, connections.forward), stop, from_start
-        )
+        endpoint = Endpoint(forward, connections.forward)
+        messages = Forwarder(kafka, topic or kafka.alarm_topic, endpoint, stop).run(from_start)
     else:
         messages = follow(kafka, topic or kafka.alarm_topic, stop, from_start)
     live_commands.show_notices(messages, as_json)

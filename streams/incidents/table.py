@@ -8,7 +8,7 @@ from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from operator import attrgetter
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -42,6 +42,9 @@ class OpenIncident(msgspec.Struct, omit_defaults=True):
     alarms: int
     alarm: str
     storm: str | None = None
+
+
+_Ranked = TypeVar("_Ranked", OpenIncident, Storm, OpenIncident | Storm)
 
 
 class _Stream(msgspec.Struct, array_like=True):
@@ -152,7 +155,7 @@ class IncidentTable(msgspec.Struct):
                     incident.storm = None if incident.storm == storm.id else incident.storm
 
 
-def worst_first(incidents: Iterable[OpenIncident]) -> list[OpenIncident]:
+def worst_first(incidents: Iterable[_Ranked]) -> list[_Ranked]:
     """And of those that are as severe, the newest first."""
     return sorted(incidents, key=lambda it: (SEVERITIES.index(it.severity), it.since or ""), reverse=True)
 

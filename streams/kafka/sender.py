@@ -5,6 +5,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer
 from streams.errors import ClusterError
 from streams.kafka.clients import Cluster, client_settings
 from streams.kafka.rights import DeniedError
+from streams.records.record import Headers
 
 
 class Sender:
@@ -24,10 +25,10 @@ class Sender:
             }
         )
 
-    def send(self, topic: str, key: bytes, value: bytes) -> None:
+    def send(self, topic: str, key: bytes | None, value: bytes, headers: Headers = ()) -> None:
         while True:
             try:
-                return self._producer.produce(topic, value, key)
+                return self._producer.produce(topic, value, key, headers=list(headers))
             except BufferError:
                 self.check(0.05)
             except KafkaException as error:

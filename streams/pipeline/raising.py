@@ -8,7 +8,7 @@ import numpy as np
 
 from detectors import Change, FieldShift, Moments
 from detectors.history import describe
-from streams.alarms.alarm import Alarm, Field, make_alarm, significant
+from streams.alarms.alarm import Alarm, field_of, make_alarm, significant
 from streams.alarms.excerpt import make_excerpt
 from streams.alarms.incident import DETECTOR, relieve, worsen
 from streams.alarms.notice import SCHEMA, Point, highest, key_text, notice_id
@@ -107,7 +107,7 @@ def _limit_alarm(
     shifts = []
     for crossing in crossings:
         _, mean, variance = describe(recent[:-1, [crossing.limit.column]])
-        before = Moments(float(mean[0]), math.sqrt(variance[0]))
+        before = Moments(float(mean[0]), math.sqrt(variance[0]) if len(recent) > 1 else math.nan)
         shifts.append(
             FieldShift(crossing.limit.column, 1 / len(crossings), "level", before, Moments(crossing.value, 0))
         )
@@ -128,10 +128,7 @@ def _limit_alarm(
         cause="return" if first.is_back else "limit",
         magnitude=significant(max(filter(math.isfinite, sizes), default=0.0)),
         severity=highest(it.severity for it in crossings),
-        fields=[
-            Field(it.limit.field, round(shift.share, 3), shift.before, shift.after)
-            for it, shift in zip(crossings, shifts, strict=True)
-        ],
+        fields=[field_of(it.limit.field, shift) for it, shift in zip(crossings, shifts, strict=True)],
         excerpt=make_excerpt(shown, finding.shape, is_sound=False) if len(recent) > 1 else None,
     )
 

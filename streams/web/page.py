@@ -2,6 +2,7 @@
 
 import gzip
 from base64 import b64encode
+from collections.abc import Sequence
 from functools import cache
 from hashlib import sha256
 from html import escape
@@ -24,9 +25,9 @@ def packed_library() -> bytes:
     return gzip.compress(_library(), 6, mtime=0)
 
 
-def served_page(script: str, title: str) -> str:
+def served_page(scripts: Sequence[str], title: str) -> str:
     """A page that fetches the library and its data from where it came."""
-    return _page(script, title, "", "'self'", "'self'")
+    return _page(scripts, title, "", "'self'", "'self'")
 
 
 def offline_page(script: str, title: str, packed_data: bytes, fallback: str) -> str:
@@ -35,11 +36,13 @@ def offline_page(script: str, title: str, packed_data: bytes, fallback: str) -> 
         f'<script type="application/gzip" id="{name}">{b64encode(packed).decode()}</script>'
         for name, packed in (("packed-data", packed_data), ("packed-library", packed_library()))
     ]
-    return _page(script, title, "\n".join([f"<noscript>{fallback}</noscript>", *parts]), _digest(_library()), "'none'")
+    return _page(
+        [script], title, "\n".join([f"<noscript>{fallback}</noscript>", *parts]), _digest(_library()), "'none'"
+    )
 
 
-def _page(script: str, title: str, body: str, library_source: str, data_source: str) -> str:
-    code = "\n".join((_STATIC / name).read_text("utf-8") for name in (*_SHARED_SCRIPTS, script))
+def _page(scripts: Sequence[str], title: str, body: str, library_source: str, data_source: str) -> str:
+    code = "\n".join((_STATIC / name).read_text("utf-8") for name in (*_SHARED_SCRIPTS, *scripts))
     # A second line of defence for users' text: no other script can run, and nothing can be sent elsewhere.
     policy = (
         f"default-src 'none'; script-src {_digest(code.encode())} {library_source}; connect-src {data_source}; "

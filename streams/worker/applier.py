@@ -161,6 +161,4 @@ class Applier:
         outcome.dead_letters[:] = [first[place] for place in sorted(first)]
         partition.outbox.add(outcome, partition.pipeline, stream.name)
         metrics.count(stream.name, outcome)
-        self._context.activity[stream.name].add(
-            time.time(), figures.records, outcome.dead_letters, partition.pipeline.place
-        )
+        self._context.activity[stream.name].add(time.time(), figures.records)

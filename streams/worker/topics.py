@@ -82,7 +82,7 @@ def needed_topics(config: Config) -> list[Needed]:
     needed = [
         Needed(config.kafka.alarm_topic, both if config.web.dashboard else ("Write",), partitions, {}),
         Needed(config.kafka.dead_letter_topic, ("Write",), partitions, _ROOMY),
-        Needed(reset_topic(config), ("Read",), 1, {}),
+        Needed(reset_topic(config), both if config.web.dashboard else ("Read",), 1, {}),
     ]
     if config.web.dashboard:
         needed.append(Needed(queries_topic(config), both, 1, _FLEETING))

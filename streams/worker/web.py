@@ -1,8 +1,10 @@
 """Probes, metrics and the dashboard. Faust's own server is off, because it shows table contents to anyone."""
 
 import logging
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager
+from functools import partial
+from operator import attrgetter
 
 from aiohttp import web
 from faust.types import TP
@@ -11,14 +13,17 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from streams.config import WebConfig
 from streams.config.web import is_loopback
 from streams.errors import InputError
+from streams.incidents.table import IncidentTable
 from streams.pipeline.pipeline import Pipeline
 from streams.web.dashboard.answers import Answers
 from streams.web.dashboard.api import Dashboard
 from streams.web.dashboard.fleet import Fleet
+from streams.web.dashboard.questions import Mute
 from streams.worker.context import Context
 from streams.worker.owner import PartitionOwner
 from streams.worker.partition import describe
-from streams.worker.topics import queries_topic
+from streams.worker.requests import send_request
+from streams.worker.topics import incident_topic, queries_topic
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +47,7 @@ async def serving(context: Context, owner: PartitionOwner) -> AsyncIterator[str]
     site = web.Application()
     site.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", metrics)])
     if config.dashboard:
-        Dashboard(context.config, _fleet(context, owner)).mount(site)
+        Dashboard(context.config, _fleet(context, owner), partial(send_request, context.config)).mount(site)
         if not (config.token or is_loopback(config.host)):
             log.info("the dashboard is closed, because web.bind is not loopback and web.token is not set")
     # A page's request may be waiting for other workers, which is no reason to delay a stop.
@@ -62,15 +67,34 @@ def _unready(context: Context, owner: PartitionOwner) -> str | None:
     return None if owner.ready else "joining or recovering"
 
 
-def _fleet(context: Context, owner: PartitionOwner) -> Fleet:
-    def held() -> Mapping[tuple[str, int], Pipeline]:
-        return {partition.tp: partition.pipeline for partition in owner.active}
+class _Holdings:
+    def __init__(self, context: Context, owner: PartitionOwner) -> None:
+        self._owner, config = owner, context.config
+        self._incident_topics = {stream.name: incident_topic(config, stream) for stream in config.streams}
 
+    def pipelines(self) -> Mapping[tuple[str, int], Pipeline]:
+        return {partition.tp: partition.pipeline for partition in self._owner.active}
+
+    def incident_table(self, stream: str) -> IncidentTable | None:
+        """If the topic has been given more partitions, only one of them has events."""
+        topic = self._incident_topics.get(stream)
+        tables = [it.storms.table for it in self._owner.active if it.storms and it.tp.topic == topic]
+        return max(tables, key=attrgetter("offset"), default=None)
+
+    def mutes(self) -> Iterator[Mute]:
+        for partition in self._owner.partitions:
+            for mute in partition.journal.mutes:
+                if mute.end is None and mute.until:
+                    yield Mute(partition.pipeline.stream.name, mute.pattern, mute.until)
+
+
+def _fleet(context: Context, owner: PartitionOwner) -> Fleet:
     def partitions(stream: str | None) -> set[tuple[str, int]]:
         topics = [topic for topic, its in owner.streams.items() if stream in (None, its.name)]
+        topics += [incident_topic(context.config, its) for its in context.config.streams if its.name == stream]
         return {(topic, number) for topic in topics for number in range(context.partition_counts[topic])}
 
-    answers = Answers(held, context.metrics.figures, context.activity)
+    answers = Answers(_Holdings(context, owner), context.metrics.figures, context.activity)
     return Fleet(context.config.kafka, queries_topic(context.config), partitions, answers.to)
 
 

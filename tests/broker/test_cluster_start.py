@@ -6,8 +6,7 @@ from streams.config import Config
 from streams.errors import ClusterError
 from streams.kafka.topics import Topics
 from streams.operating.check import check
-from streams.worker.topics import open_topics, prepare_topics
-from streams.worker.topics import needed_topics
+from streams.worker.topics import needed_topics, open_topics, prepare_topics
 from tests.broker.cluster import wait_for
 from tests.broker.traffic import Traffic
 from tests.support import noise, records

@@ -4,8 +4,8 @@ import pytest
 from confluent_kafka import Producer
 
 from streams.config import KafkaConfig
+from streams.kafka import tail
 from streams.kafka.topics import Topics
-from streams.web.dashboard import tail
 from tests.broker.cluster import Broker, wait_for
 
 
@@ -22,7 +22,7 @@ def test_a_tail_starts_near_the_end_and_follows_a_new_partition(noida, monkeypat
     for number in range(10):
         producer.produce(topic, b"%d" % number)
     assert producer.flush(10) == 0
-    following = tail.Tail(KafkaConfig(brokers=noida), topic, 3, lambda message: seen.add(message.value()))
+    following = tail.Tail(KafkaConfig(brokers=noida), topic, 3, lambda message: seen.add(message.value()), "a test")
     following.start()
     try:
         assert following.caught_up.wait(20)
@@ -38,7 +38,7 @@ def test_a_tail_starts_near_the_end_and_follows_a_new_partition(noida, monkeypat
 
 def test_a_tail_says_why_it_cannot_read_and_tries_again(noida, monkeypatch):
     monkeypatch.setattr(tail, "_RETRY_SECONDS", 0.2)
-    following = tail.Tail(KafkaConfig(brokers=noida), "absent", 3, print)
+    following = tail.Tail(KafkaConfig(brokers=noida), "absent", 3, print, "a test")
     following.start()
     try:
         assert "cannot use topic absent" in wait_for(lambda: following.problem, 20)

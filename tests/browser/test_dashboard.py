@@ -1,5 +1,6 @@
 """One pair of workers serves every step, because starting them takes most of the time."""
 
+import re
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
@@ -48,16 +49,18 @@ def test_two_workers_show_one_fleet(page, tmp_path, monkeypatch):
         for at, figure in {0: "3", 4: "0", 5: "2"}.items():
             expect(figures.nth(at)).to_have_text(figure)
         expect(page.locator("#streams tbody tr").first.locator("td").nth(4)).to_have_text("9")
-        expect(page.locator("#refusals tbody td")).to_contain_text(["2", "not JSON", "broken\\xff"])
+        expect(page.locator("#refusals tbody td")).to_contain_text(["broken\\xff", "2", "not JSON"])
 
         opens_each_kind_of_alarm(page, deployment)
         finds_keys_on_both_workers(page)
-        with pytest.raises(HTTPError, match="405"):
+        with pytest.raises(HTTPError, match="403"):
             urlopen(Request(f"http://127.0.0.1:{first.port}/api/key", b"", {"Authorization": f"Bearer {TOKEN}"}))
 
         page.set_viewport_size({"width": 360, "height": 1600})
         wait_for(lambda: not is_too_wide(page), 10)
         second.kill()
+        page.get_by_label("Find a key").fill("no such")
+        expect(page.locator("#matches")).to_contain_text(re.compile(r"some partitions \(\d.* of .*sensor"))
         expect(page.locator(".problems")).to_contain_text("No worker answered for some partitions")
         first.kill()
         expect(page.locator(".problems")).to_contain_text("The worker is not answering.")

@@ -1,4 +1,4 @@
-"""Who may see the dashboard."""
+"""Who may use the dashboard."""
 
 from base64 import b64decode
 from hmac import compare_digest
@@ -29,12 +29,25 @@ def guard(config: WebConfig) -> Middleware:
         # The name matters too: a site can point its own at 127.0.0.1, and have a visitor's browser read this.
         elif not (is_loopback(config.host) and is_loopback(_named_host(request.host))):
             raise web.HTTPForbidden(text="The dashboard is served beyond loopback only when web.token is set.\n")
+        if request.method not in ("GET", "HEAD") and _may_be_cross_site(request):
+            raise web.HTTPForbidden(text="This takes application/json, from the dashboard's own page.\n")
         response = await handler(request)
         response.headers.update(_HEADERS)
         response.headers.setdefault("Cache-Control", "no-store")
         return response
 
     return check
+
+
+def _may_be_cross_site(request: web.Request) -> bool:
+    """A browser adds the password by itself, even to another site's request.
+
+    That site can send JSON only after a preflight, which is never granted here. Most browsers also say who is asking.
+    """
+    site = request.headers.get("Sec-Fetch-Site")
+    origin = request.headers.get("Origin", f"//{request.host}").partition("//")[2]
+    is_own = site == "same-origin" if site else origin == request.host
+    return not is_own or request.content_type != "application/json"
 
 
 def _named_host(header: str) -> str:

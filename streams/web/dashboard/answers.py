@@ -6,16 +6,27 @@ import os
 import re
 import socket
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from typing import Protocol
 
 from detectors.history import recent
+from streams.incidents.table import IncidentTable, worst_first
 from streams.pipeline.pipeline import Pipeline
 from streams.records.times import format_time
 from streams.web.dashboard.activity import Activity
-from streams.web.dashboard.questions import MOST_MATCHES, Answer, KeyState, Match, Question, StreamStatus
-from streams.web.series import make_series, style_of
+from streams.web.dashboard.questions import (
+    MOST_INCIDENTS,
+    MOST_MATCHES,
+    Answer,
+    IncidentQuestion,
+    KeyState,
+    Match,
+    Mute,
+    Question,
+    StreamStatus,
+)
+from streams.web.series import MOST_LINES, column_names, make_series, style_of
 
 # A search lets the worker get on with its records after each so many keys.
 _KEYS_AT_A_TIME = 50_000
@@ -27,42 +38,61 @@ class Figures(Protocol):
     lag: int | None
     warming: int
     watched: int
-    dead_letters: int
+
+
+class Holdings(Protocol):
+    """What the worker holds now."""
+
+    def pipelines(self) -> Mapping[tuple[str, int], Pipeline]:
+        """By topic and partition."""
+
+    def incident_table(self, stream: str) -> IncidentTable | None: ...
+
+    def mutes(self) -> Iterable[Mute]: ...
 
 
 class Answers:
-    """`held` gives the pipeline of each topic and partition that the worker holds now. The rest go by stream."""
+    """`figures` and `activity` go by stream."""
 
-    def __init__(
-        self,
-        held: Callable[[], Mapping[tuple[str, int], Pipeline]],
-        figures: Mapping[str, Figures],
-        activity: Mapping[str, Activity],
-    ) -> None:
+    def __init__(self, held: Holdings, figures: Mapping[str, Figures], activity: Mapping[str, Activity]) -> None:
         self._held, self._figures, self._activity = held, figures, activity
         self._worker = f"{socket.gethostname()}/{os.getpid()}"
 
-    async def to(self, question: Question) -> Answer:
-        held = self._held()
+    async def to(self, question: Question | IncidentQuestion) -> Answer:
+        held = self._held.pipelines()
         answer = Answer(self._worker, list(held))
+        if isinstance(question, IncidentQuestion):
+            return self._incidents(question, answer)
         pipelines = [pipeline for pipeline in held.values() if question.stream in (None, pipeline.stream.name)]
         if question.key is None:
             answer.streams = {name: self._status(name) for name in self._figures}
+            answer.mutes = list(set(self._held.mutes()))
         elif question.search:
             for pipeline in pipelines:
                 await _search(pipeline, question.key.lower(), answer)
         else:
             for pipeline, key in product(pipelines, _spellings(question.key)):
                 if key in pipeline:
-                    answer.states.append(self._state(pipeline, key))
+                    answer.states.append(self._state(pipeline, key, question.fields))
         return answer
 
     def _status(self, stream: str) -> StreamStatus:
-        activity, it = self._activity[stream], self._figures[stream]
-        rate = activity.rate(time.time())
-        return StreamStatus(rate, it.lag, it.warming, it.watched, it.dead_letters, activity.refusals(), activity.hints)
+        activity, it, table = self._activity[stream], self._figures[stream], self._held.incident_table(stream)
+        count = sum(incident.stream == stream for incident in table.open.values()) if table else None
+        return StreamStatus(activity.rate(time.time()), it.lag, it.warming, it.watched, activity.hints, count)
 
-    def _state(self, pipeline: Pipeline, key: bytes) -> KeyState:
+    def _incidents(self, question: IncidentQuestion, answer: Answer) -> Answer:
+        part, found = question.key.lower(), []
+        for stream in [question.stream] if question.stream else self._figures:
+            if table := self._held.incident_table(stream):
+                own = (it for it in table.open.values() if it.stream == stream)
+                found += [it for it in own if (part in it.key.lower() if part else it.storm == question.storm)]
+                storms = [it for it in table.storms.values() if it.first.stream == stream and not part]
+                answer.storms += [it.notice() for it in storms if question.storm in (None, it.id)]
+        answer.incidents, answer.matched = worst_first(found)[:MOST_INCIDENTS], len(found)
+        return answer
+
+    def _state(self, pipeline: Pipeline, key: bytes, fields: Sequence[str]) -> KeyState:
         rows = pipeline.roster.rows(pipeline.roster.devices[key])
         state = KeyState(self._worker, pipeline.partition, rows)
         # A key that was reset, or saved under other settings, has no detector until its next record.
@@ -72,7 +102,9 @@ class Answers:
             if len(values):
                 style = style_of(pipeline.stream.row_kind, pipeline.roster.detector.name)
                 state.time = format_time(stamps[-1])
-                state.series = make_series(style, shape, values, stamps, rows - len(values), _MOST_POINTS)
+                places = {name: column for column, name in enumerate(column_names(shape))}
+                columns = [places[name] for name in dict.fromkeys([*fields, *places]) if name in places][:MOST_LINES]
+                state.series = make_series(style, shape, values, stamps, rows - len(values), _MOST_POINTS, columns)
         return state
 
 

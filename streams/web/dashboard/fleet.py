@@ -6,7 +6,6 @@ Workers need not reach one another, so each can keep to loopback, and a key is f
 import asyncio
 import logging
 import uuid
-from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import NamedTuple
@@ -16,8 +15,8 @@ from confluent_kafka import KafkaException, Message, Producer
 
 from streams.config import KafkaConfig
 from streams.kafka.clients import client_settings
-from streams.web.dashboard.questions import Answer, Question
-from streams.web.dashboard.tail import Tail
+from streams.kafka.tail import Tail
+from streams.web.dashboard.questions import Answer, IncidentQuestion, Question
 
 log = logging.getLogger(__name__)
 
@@ -26,14 +25,14 @@ _PATIENCE_SECONDS = 3
 
 class _Letter(msgspec.Struct):
     id: str
-    body: Question | Answer
+    body: Question | IncidentQuestion | Answer
 
 
 class Reply(NamedTuple):
-    """`unanswered` counts, by topic, the partitions that no worker spoke for. `problem` is why none could."""
+    """`unanswered` has the topics and partitions that no worker spoke for. `problem` is why none could."""
 
     answers: list[Answer]
-    unanswered: dict[str, int]
+    unanswered: list[tuple[str, int]]
     problem: str | None
 
 
@@ -48,9 +47,9 @@ class Fleet(Tail):
         kafka: KafkaConfig,
         topic: str,
         partitions: Callable[[str | None], set[tuple[str, int]]],
-        answer: Callable[[Question], Awaitable[Answer]],
+        answer: Callable[[Question | IncidentQuestion], Awaitable[Answer]],
     ) -> None:
-        super().__init__(kafka, topic, 0, self._receive)
+        super().__init__(kafka, topic, 0, self._receive, "the dashboard")
         self._partitions, self._answer, self._loop = partitions, answer, asyncio.get_running_loop()
         self._waiting: dict[str, asyncio.Queue[Answer]] = {}
         self._producer: Producer | None = None
@@ -61,7 +60,7 @@ class Fleet(Tail):
             self._producer = Producer({**client_settings(self._kafka), **timing, "log_level": 0})
         self._producer.poll(0)  # which also renews an OAuth token
 
-    async def ask(self, question: Question) -> Reply:
+    async def ask(self, question: Question | IncidentQuestion) -> Reply:
         """Waits until every partition is spoken for, but only a few seconds. A lone worker sends nothing."""
         answers = [await self._answer(question)]
         missing = self._partitions(question.stream).difference(answers[0].partitions)
@@ -77,9 +76,9 @@ class Fleet(Tail):
                             missing.difference_update(answers[-1].partitions)
             finally:
                 del self._waiting[identity]
-        return Reply(answers, Counter(topic for topic, _ in sorted(missing)), self.problem if missing else None)
+        return Reply(answers, sorted(missing), self.problem if missing else None)
 
-    def _send(self, identity: str, body: Question | Answer) -> None:
+    def _send(self, identity: str, body: Question | IncidentQuestion | Answer) -> None:
         assert self._producer is not None
         try:
             self._producer.produce(self._topic, msgspec.json.encode(_Letter(identity, body)), partition=0)
@@ -94,7 +93,7 @@ class Fleet(Tail):
                 asyncio.run_coroutine_threadsafe(self._handle(letter), self._loop)
 
     async def _handle(self, letter: _Letter) -> None:
-        if isinstance(letter.body, Question):
+        if not isinstance(letter.body, Answer):
             self._send(letter.id, await self._answer(letter.body))
         elif inbox := self._waiting.get(letter.id):
             inbox.put_nowait(letter.body)

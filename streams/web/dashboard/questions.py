@@ -2,40 +2,48 @@
 
 import msgspec
 
+from streams.alarms.storm import Storm
+from streams.incidents.table import OpenIncident
 from streams.web.series import Series
 
-MOST_MATCHES = 12
+MOST_MATCHES, MOST_INCIDENTS = 12, 100
 
 
 class Question(msgspec.Struct, tag=True, frozen=True):
-    """With no `key`, asks for each stream's status. With `search`, asks for keys that contain it."""
+    """With no `key`, asks for each stream's status. With `search`, asks for keys that contain it.
+
+    A key's chart has these `fields` first.
+    """
 
     stream: str | None = None
     key: str | None = None
     search: bool = False
+    fields: tuple[str, ...] = ()
 
 
-class Refusal(msgspec.Struct):
-    """Dead letters with reasons of one kind, and the latest of them."""
+class IncidentQuestion(msgspec.Struct, tag=True, frozen=True):
+    """Asks for the open incidents whose keys contain `key`. Storms stand for their members, unless one is named."""
 
-    count: int
-    reason: str
-    key: str
-    partition: int
-    offset: int
-    at: float
+    stream: str | None = None
+    key: str = ""
+    storm: str | None = None
+
+
+class Mute(msgspec.Struct, frozen=True):
+    stream: str
+    pattern: str
+    until: float
 
 
 class StreamStatus(msgspec.Struct):
-    """`rate` is in records a second. `lag` is None while it is unknown."""
+    """`rate` is in records a second. `lag` is None while it is unknown, and `open` if another worker counts them."""
 
     rate: float
     lag: int | None
     warming: int
     watched: int
-    dead_letters: int
-    refusals: list[Refusal]
     hints: list[str] = []
+    open: int | None = None
 
 
 class KeyState(msgspec.Struct):
@@ -58,7 +66,7 @@ class Match(msgspec.Struct, order=True):
 
 
 class Answer(msgspec.Struct, tag=True):
-    """`partitions` are those that it speaks for. `matched` counts the keys of which `matches` lists some."""
+    """`partitions` are those that it speaks for. `matched` counts what `matches` or `incidents` has some of."""
 
     worker: str
     partitions: list[tuple[str, int]]
@@ -66,3 +74,6 @@ class Answer(msgspec.Struct, tag=True):
     states: list[KeyState] = []
     matches: list[Match] = []
     matched: int = 0
+    incidents: list[OpenIncident] = []
+    storms: list[Storm] = []
+    mutes: list[Mute] = []

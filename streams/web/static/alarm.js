@@ -1,5 +1,8 @@
 // One alarm, as the report and the dashboard both show it.
 
+const TONES = { critical: "bad", warning: "warn", info: "calm" };
+const severityBadge = (severity) => Object.hasOwn(TONES, severity) && el(`span.badge.${TONES[severity]}`, severity);
+
 function alarmCard(alarm, series, ...badges) {
   const { detected, onset } = alarm;
   const lapse = detected.time && onset.time ? (Date.parse(detected.time) - Date.parse(onset.time)) / 1000 : 0;
@@ -19,8 +22,11 @@ function alarmCard(alarm, series, ...badges) {
     : sound ? [closeUp, beforeAfterChart(series.hertz ? "Mean spectrum, dB" : "Mean spectrum", sound, bandTicks(series))]
     : [closeUp, fieldTable(alarm.fields, series?.style === "lines")];
   const place = [`${noun} ${whole(detected.index)}`, `${alarm.detector} statistic ${alarm.statistic} against a threshold of ${alarm.threshold}`];
+  const isReturn = ["return", "habit"].includes(alarm.cause);
+  const size = !isReturn && alarm.severity && el("span", severityBadge(alarm.severity), alarm.magnitude > 0 && ` ${figure(alarm.magnitude, alarm.magnitude)} standard deviations`);
+  const labels = Object.entries(alarm.labels ?? {}).map(([name, value]) => el("bdi.tag", `${name}=${value}`));
   return el("article.card.alarm", { id: `alarm-${alarm.id}` },
-    el("p.kicker", badges, keyName(alarm.key), el("span", alarm.stream)),
+    el("p.kicker", badges, keyName(alarm.key), el("span", alarm.stream), size, labels),
     el("h2", alarm.summary),
     timing,
     el("div.sides", sides),

@@ -10,7 +10,7 @@ function fieldLane(series, at, field, alarm, height) {
       { type: "rect", x0: place(from), x1: place(to), y0: mean - 2 * std, y1: mean + 2 * std, fillcolor: faint(tone), line: { width: 0 }, layer: "below" },
       { type: "line", x0: place(from), x1: place(to), y0: mean, y1: mean, line: { color: colour(tone), width: 2 }, layer: "below" },
     ];
-    if (!field) return { traces };
+    if (!field || field.before.mean === null || field.after.mean === null) return { traces };
     const onset = alarm.onset.index - 0.5;
     const [throughout, mean] = band(field.before, "before", 0, Infinity);
     // Where no row from before the change is left, its band runs on behind the later ones.

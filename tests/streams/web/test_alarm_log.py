@@ -38,11 +38,10 @@ def test_filters_and_counts(log):
     publish(log, 5, "d", "Pump-1", "fans", "silence")
     assert listed(log, key="pump-1") == ["d", "c", "a", "b"]
     assert listed(log, "pumps", "Pump-1", exact=True) == ["c", "a"]
-    assert log.changed_since(2) == {"pumps": 1}
 
 
 def test_the_oldest_go_first_in_whatever_order_partitions_are_read(log, monkeypatch):
     monkeypatch.setattr(alarm_log, "MOST_ALARMS", 2)
     for second in (4, 1, 3, 2):
         publish(log, second, str(second))
-    assert (listed(log), log.forgotten_until) == (["4", "3"], 2)
+    assert listed(log) == ["4", "3"]

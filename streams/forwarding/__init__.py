@@ -1,0 +1,1 @@
+"""Delivers the alarm topic to a webhook, Alertmanager, PagerDuty or Slack."""
