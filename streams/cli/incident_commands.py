@@ -59,12 +59,12 @@ def mute(
 
 def accept(config: ConfigFile, pattern: Pattern, stream: StreamName = None) -> None:
     """Take what these keys do now for normal, and close their incidents."""
-    from streams.pipeline.mutes import matches
+    from streams.records.patterns import matches_key
     from streams.worker.requests import send_request
 
     settings, streams, _, found = _open_incidents(config, stream)
     send_request(settings, streams, "accept", pattern)
-    count = sum(matches(incident.key.encode(), pattern) for incident in found)
+    count = sum(matches_key(pattern, incident.key) for incident in found)
     tell(f"keys that match {pattern!r} are accepted, which closes {counted(count, 'open incident')}")
 
 
@@ -72,9 +72,13 @@ def _open_incidents(
     path: Path, name: str | None
 ) -> tuple["Config", list["StreamConfig"], list["IncidentTable"], list["OpenIncident"]]:
     from streams.incidents.table import worst_first
-    from streams.operating.incidents import incident_tables
+    from streams.worker.saved_incidents import incident_tables
+    from streams.worker.topics import incident_topic
 
     config, streams = chosen_streams(path, name)
-    tables, wanted = list(incident_tables(config, streams)), {stream.name for stream in streams}
+    tables, wanted = (
+        list(incident_tables(config.kafka, {incident_topic(config, it) for it in streams})),
+        {stream.name for stream in streams},
+    )
     found = worst_first(it for table in tables for it in table.open.values() if it.stream in wanted)
     return config, streams, tables, found

@@ -45,6 +45,11 @@ class Alerts:
     def firing(self) -> list[Alert]:
         return [alert for alert in self._open.values() if not alert.storm]
 
+    def resume(self, item: Item, storm: str | None) -> None:
+        """Takes up an alert whose notices are no longer on the topic."""
+        if item.id not in self._ahead.open and item.id not in self._ahead.ended:
+            self._open.setdefault(item.id, Alert(item, item, storm))
+
     def hold(self, item: Item) -> float:
         """For how long after it was published it should wait, as far as is known now."""
         if item.suppressed or not item.incident:

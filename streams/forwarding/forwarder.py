@@ -7,9 +7,11 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 
+import msgspec
 from confluent_kafka import KafkaException, Message, TopicPartition
 
 from streams.alarms.dead_letter import DeadLetter, origin_headers
+from streams.alarms.storm import Storm
 from streams.config import KafkaConfig
 from streams.errors import ClusterError
 from streams.forwarding.alerts import Alerts
@@ -17,12 +19,14 @@ from streams.forwarding.endpoint import Endpoint
 from streams.forwarding.item import Item, read_item
 from streams.forwarding.lookahead import Lookahead
 from streams.forwarding.receivers import Post
+from streams.incidents.table import IncidentTable, OpenIncident
 from streams.kafka.clients import TIMEOUT_SECONDS, connect, metadata
 from streams.kafka.follower import follow, read_to_end, reader
 from streams.kafka.sender import Sender
 from streams.kafka.tail import EVERYTHING, Tail
 from streams.kafka.topics import Topics
 from streams.records.record import Original
+from streams.worker.saved_incidents import incident_tables
 
 log = logging.getLogger(__name__)
 
@@ -48,10 +52,12 @@ class Forwarder:
     def run(self, from_start: bool) -> Iterator[Message]:
         """Yields each message once it has been dealt with."""
         done = self._places()
+        may_lapse = self._endpoint.receiver.forgets and self._topic == self._kafka.alarm_topic and (done or from_start)
+        tables = self._incident_tables() if may_lapse else []
         self._tail.start()
         with closing(self._tail), suppress(_StoppedError):
-            if done:
-                self._recall(done)
+            if done or tables:
+                self._recall(done, tables)
             for message in follow(self._kafka, self._topic, self._between_messages, from_start, self._group):
                 if item := read_item(message):
                     self._forward(item)
@@ -67,10 +73,25 @@ class Forwarder:
             return {place.partition: place.offset for place in places if place.offset > 0}
         return {}
 
-    def _recall(self, done: dict[int, int]) -> None:
-        """Works out from the topic which alerts are firing, so that the forwarder needs no state of its own."""
+    def _incident_tables(self) -> list[IncidentTable]:
+        try:
+            return list(incident_tables(self._kafka))
+        except ClusterError as error:
+            log.warning("an incident older than the alarm topic's retention will stop firing: %s", error)
+            return []
+
+    def _recall(self, done: dict[int, int], tables: list[IncidentTable]) -> None:
+        """Works out which alerts are firing, so that the forwarder needs no state of its own.
+
+        The workers' `tables` have those whose notices retention has deleted.
+        """
         self._wait(lambda: self._tail.caught_up.is_set() or bool(self._tail.problem))
-        for message in read_to_end(self._kafka, self._topic, done):
+        for table in tables:
+            listed: list[OpenIncident | Storm] = [*table.open.values(), *(it.notice() for it in table.storms.values())]
+            for told in listed:
+                old = msgspec.convert(msgspec.to_builtins(told) | {"id": told.incident, "at": time.time()}, Item)
+                self._alerts.resume(old, told.storm if isinstance(told, OpenIncident) else None)
+        for message in read_to_end(self._kafka, self._topic, done) if done else ():
             if (message.offset() or 0) < done[message.partition() or 0] and (item := read_item(message)):
                 deque(self._alerts.steps(item, is_past=True), maxlen=0)
 

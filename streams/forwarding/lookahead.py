@@ -34,6 +34,7 @@ class Lookahead:
     def __init__(self) -> None:
         self.storms: dict[str, KnownStorm] = {}
         self.ended: set[str] = set()  # incidents, until the forwarder reaches their ends
+        self.open: set[str] = set()  # incidents and storms
         self._reached: dict[int | None, int] = {}
         self._openings: dict[str, list[tuple[float, str]]] = defaultdict(list)
 
@@ -55,6 +56,7 @@ class Lookahead:
         return any(key != item.key for _, key in openings[start:end])
 
     def _note(self, item: Item, incident: str) -> None:
+        (self.open.discard if item.is_end else self.open.add)(incident)
         if item.type == "storm":
             storm = self.storms.setdefault(incident, KnownStorm(item, item.at))
             if item.is_end:

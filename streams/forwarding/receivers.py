@@ -29,7 +29,7 @@ class Post(NamedTuple):
 class Webhook:
     """Takes each notice as it is. The other receivers refine this one."""
 
-    seconds_between_posts = 0.0
+    seconds_between_posts, forgets = 0.0, False
 
     def __init__(self, config: ForwardConfig) -> None:
         self._config = config
@@ -44,7 +44,7 @@ class Webhook:
         return Post(message.value(), headers)
 
     def reminders(self, firing: Sequence[Alert]) -> Iterator[Post]:
-        """For a receiver that forgets an alert unless it is sent again."""
+        """For a receiver that `forgets` an alert unless it is sent again."""
         return iter(())
 
     def is_refused_for_good(self, status: int, answer: str) -> bool:
@@ -54,6 +54,8 @@ class Webhook:
 
 class Alertmanager(Webhook):
     """An alert is known by its labels. So they stay as they first were, and a new severity replaces the alert."""
+
+    forgets = True
 
     def post_for(self, step: Step) -> Post | None:
         alert, now = step.alert, time.time()

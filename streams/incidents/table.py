@@ -6,25 +6,29 @@ import sys
 import zlib
 from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, takewhile
 from operator import attrgetter
 from typing import Any, TypeVar
 
 import msgspec
 
+from streams.alarms.incident import Closed, make_closed
 from streams.alarms.notice import SEVERITIES, highest
 from streams.alarms.storm import Storm
 from streams.config.rules import Severity
-from streams.incidents.event import Event, Opening
+from streams.incidents.event import Acceptance, Event, Opening
 from streams.incidents.storms import OpenStorm
 from streams.incidents.threshold import storm_size
+from streams.records.patterns import matches_key
 
 # How many are remembered: ids, to drop repeats; onsets, for the usual rate; and incidents that may yet be a storm.
 _MOST_IDS, _MOST_ONSETS, _MOST_CANDIDATES = 50_000, 20_000, 2_000
+# A key's worker closes its accepted incident. If that has not happened by then, the key's state may have been lost.
+_CLOSING_SECONDS = 60
 _FORMAT = b"\x01"
 _ONSET = attrgetter("onset")
 
-decode_event = msgspec.msgpack.Decoder(Event | Opening).decode
+decode_event = msgspec.msgpack.Decoder(Event | Opening | Acceptance).decode
 
 
 class OpenIncident(msgspec.Struct, omit_defaults=True):
@@ -55,13 +59,14 @@ class _Stream(msgspec.Struct, array_like=True):
 
 
 class IncidentTable(msgspec.Struct):
-    """`offset` is that of the next event."""
+    """`offset` is that of the next event. `closing` says when each accepted incident is to be closed here."""
 
     offset: int = 0
     open: dict[str, OpenIncident] = {}
     storms: dict[str, OpenStorm] = {}
     streams: dict[str, _Stream] = {}
     seen: dict[int, bool] = {}
+    closing: dict[str, float] = {}
 
     @classmethod
     def load(cls, saved: bytes | None) -> "IncidentTable":
@@ -81,21 +86,35 @@ class IncidentTable(msgspec.Struct):
     @property
     def due(self) -> float:
         """When it next wants to be told the time."""
-        return min((storm.due for storm in self.storms.values()), default=math.inf)
+        return min([next(iter(self.closing.values()), math.inf), *(storm.due for storm in self.storms.values())])
 
-    def apply(self, event: Event) -> list[Storm]:
+    def apply(self, event: Event) -> list[Storm | Closed]:
         """An event that it has had before does nothing."""
         if not self._is_new(event.id):
             return []
-        notices = list(self._publish(event.at))
+        notices: list[Storm | Closed] = [*self._close_overdue(event.at), *self._publish(event.at)]
         if event.incident and event.ends:
-            self._is_new(f"end of {event.incident}")
-            ended = self.open.pop(event.incident, None)
-            if ended and (storm := self.storms.get(ended.storm or "")):
-                storm.count_open(ended.key, -1, event.at)
+            self._end(event.incident, event.at)
+        elif isinstance(event, Acceptance):
+            for incident in self.open.values():
+                if incident.stream == event.stream and matches_key(event.pattern, incident.key):
+                    self.closing.setdefault(incident.id, event.at + _CLOSING_SECONDS)
         elif event.incident and isinstance(event, Opening):
             self._take(event, event.incident)
-        return notices + list(self._publish(event.at))
+        return [*notices, *self._publish(event.at)]
+
+    def _end(self, identity: str, at: float) -> None:
+        self._is_new(f"end of {identity}")
+        self.closing.pop(identity, None)
+        if (ended := self.open.pop(identity, None)) and (storm := self.storms.get(ended.storm or "")):
+            storm.count_open(ended.key, -1, at)
+
+    def _close_overdue(self, now: float) -> Iterator[Closed]:
+        """The notice is the same as the key's worker would publish."""
+        for identity, _ in list(takewhile(lambda item: item[1] <= now, self.closing.items())):
+            incident = self.open[identity]
+            self._end(identity, now)
+            yield make_closed(incident.stream, incident.key.encode(), identity, "accepted")
 
     def _is_new(self, name: str) -> bool:
         if (digest := _digest(name)) in self.seen:
@@ -107,7 +126,7 @@ class IncidentTable(msgspec.Struct):
 
     def _take(self, event: Opening, identity: str) -> None:
         if known := self.open.get(identity):
-            known.alarms, known.alarm, known.labels = known.alarms + 1, event.id, event.labels
+            known.alarms, known.alarm = known.alarms + 1, event.id
             if highest([event.severity, known.severity]) == event.severity:
                 known.severity, known.summary = event.severity, event.summary
             if storm := self.storms.get(known.storm or ""):
@@ -164,7 +183,7 @@ def storms_among(events: Iterable[Event]) -> Iterator[Storm]:
     """The notices that a worker would publish, had it been given each event at its time."""
     table = IncidentTable()
     for event in [*sorted(events, key=attrgetter("at")), Event("the end", sys.float_info.max)]:
-        yield from table.apply(event)
+        yield from (notice for notice in table.apply(event) if isinstance(notice, Storm))
 
 
 def _digest(name: str) -> int:

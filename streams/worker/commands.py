@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 import msgspec
 
-from streams.pipeline.mutes import matches
+from streams.alarms.notice import key_text
+from streams.records.patterns import matches_key
 from streams.records.record import Record
 from streams.worker.context import Context
 from streams.worker.journal import JOURNAL, Journal, Progress
@@ -48,7 +49,9 @@ async def obey_journal(partition: Partition, offset: int) -> int | None:
         if accept.offset <= offset and accept not in partition.accepted:
             # A key that was saved beyond the offset was accepted before it went on.
             devices = pipeline.roster.devices.values()
-            chosen = [it for it in devices if it.offset < accept.offset and matches(it.key, accept.pattern)]
+            chosen = [
+                it for it in devices if it.offset < accept.offset and matches_key(accept.pattern, key_text(it.key))
+            ]
             for count, _ in enumerate(pipeline.roster.accept(chosen, min(accept.offset, partition.applied)), 1):
                 if not count % _KEYS_BETWEEN_YIELDS:
                     await asyncio.sleep(0)

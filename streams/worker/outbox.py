@@ -14,7 +14,7 @@ from streams.alarms.dead_letter import DeadLetter, origin_headers, truncation_he
 from streams.alarms.notice import Notice, cloud_event_headers
 from streams.alarms.size import LARGEST_ALARM, encode_within_limit
 from streams.config import KafkaConfig
-from streams.incidents.event import Event
+from streams.incidents.event import EVENT_KEY, Event
 from streams.pipeline.outcome import Outcome
 from streams.pipeline.pipeline import Pipeline
 from streams.records.record import Headers
@@ -88,9 +88,8 @@ class Outbox:
             self.add_event(event)
 
     def add_event(self, event: Event) -> None:
-        """All have one key, so that they stay together even if the topic has been given more partitions."""
         assert self._events
-        self._unsent.append(_Item(self._events.topic, b"event", msgpack.encode(event), []))
+        self._unsent.append(_Item(self._events.topic, EVENT_KEY, msgpack.encode(event), []))
 
     async def send(self, confirm: bool = False) -> None:
         """Hands what was added to the producer. With `confirm`, returns once the broker has it all.

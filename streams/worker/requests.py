@@ -1,6 +1,7 @@
 """Requests to mute or accept keys, as they wait in the topic that every worker reads."""
 
 import time
+import uuid
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -8,11 +9,12 @@ import msgspec
 from confluent_kafka import KafkaException, TopicPartition
 
 from streams.config import Config, StreamConfig
+from streams.incidents.event import EVENT_KEY, Acceptance
 from streams.kafka.clients import TIMEOUT_SECONDS, metadata
 from streams.kafka.follower import reader
 from streams.kafka.rights import unreadable
 from streams.kafka.sender import Sender
-from streams.worker.topics import keyed_topic, open_topics, reset_topic
+from streams.worker.topics import incident_topic, keyed_topic, open_topics, reset_topic
 
 Action = Literal["mute", "accept"]
 # Running workers read a request in a fraction of this. Until they have, they would go on past its offsets.
@@ -42,7 +44,11 @@ def send_request(
     open_topics(config).ensure(reset_topic(config), 1)
     with reader(config.kafka) as consumer:
         existing = metadata(consumer, config.kafka).topics
-        for topic in (keyed_topic(config, stream) for stream in streams):
+        for stream in streams:
+            topic, events = keyed_topic(config, stream), incident_topic(config, stream)
+            if action == "accept" and events in existing:
+                event = Acceptance(uuid.uuid4().hex, time.time(), stream=stream.name, pattern=pattern)
+                sender.send(events, EVENT_KEY, msgspec.msgpack.encode(event))
             try:
                 ends = {
                     at: consumer.get_watermark_offsets(TopicPartition(topic, at), TIMEOUT_SECONDS)[1]

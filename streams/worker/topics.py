@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from streams.config import Config, StreamConfig
+from streams.config import Config, KafkaConfig, StreamConfig
 from streams.config.kafka import LARGEST_MESSAGE
 from streams.errors import ClusterError
 from streams.kafka.rights import Right
@@ -51,6 +51,10 @@ def incident_topic(config: Config, stream: StreamConfig) -> str:
     return f"{config.kafka.group}-{stream.topic}-incidents"
 
 
+def is_incident_topic(kafka: KafkaConfig, topic: str) -> bool:
+    return topic.startswith(f"{kafka.group}-") and topic.endswith("-incidents")
+
+
 def queries_topic(config: Config) -> str:
     return f"{config.kafka.group}-queries"
 
@@ -61,7 +65,11 @@ def keyed_topic(config: Config, stream: StreamConfig) -> str:
 
 
 def changelog_of(config: Config, topic: str) -> str:
-    return f"{config.kafka.group}-{topic}-changelog"
+    return group_changelog(config.kafka, topic)
+
+
+def group_changelog(kafka: KafkaConfig, topic: str) -> str:
+    return f"{kafka.group}-{topic}-changelog"
 
 
 def changelog_topic(config: Config, stream: StreamConfig) -> str:

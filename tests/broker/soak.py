@@ -27,6 +27,7 @@ from tests.support import json_lines, shiftwatch
 FAULTS_A_ROUND, KEYS, MOST_WORKERS = 20, 40, 3
 # Noida is the broker that can restart, and it takes one worker only.
 ROUNDS = ("plain", "three brokers", "repartitioned", "small cache", "three brokers", "restarting broker", "paced")
+_WITH_COMMANDS = "small cache", "paced"  # in these, keys are muted and accepted just before the faults
 _FREEZE_SECONDS, _STOP_SECONDS = 5, 15
 
 
@@ -47,6 +48,8 @@ class Round:
         faults += (
             [self._restart_broker] * 4 if self._alone else [self._freeze, self._freeze_at_stage] * 2 + [self._join] * 3
         )
+        if self._kind in _WITH_COMMANDS and self._chance.random() < 0.5:
+            self.traffic.command(self._chance.choice(["mute", "lift", "accept"]), f"pump-{self._chance.randint(1, 2)}*")
         if self._proxy:
             faults += [self._kill_broker, self._freeze_broker] * 4 + [self._load_offsets, self._second_deployment] * 2
         return self._chance.choice(faults)(self._chance.choice(self._workers))
@@ -214,7 +217,7 @@ def run_round(kind, seed, faults, folder):
                 dealt.update(filter(None, [this.deal()]))
             this.finish()
             this.traffic.await_changes()
-        alarms = this.traffic.assert_exact(replayed(this.traffic, folder))
+        alarms = this.traffic.assert_exact(None if this.traffic.commands else replayed(this.traffic, folder))
     return dealt, len(this.traffic.good), alarms
 
 

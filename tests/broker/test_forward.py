@@ -11,6 +11,7 @@ from streams.config.forward import ForwardConfig
 from streams.errors import InputError
 from streams.forwarding.endpoint import Endpoint
 from streams.forwarding.forwarder import Forwarder
+from streams.kafka.topics import Topics
 from streams.records.times import parse_time
 from tests.broker.cluster import free_port, process, wait_for
 from tests.servers import serving
@@ -43,10 +44,15 @@ def publish(deployment, *ids):
     return alarms
 
 
-def run(deployment, url, until, from_start=True, **settings):
-    kafka = KafkaConfig(brokers=deployment.brokers, group=deployment.group, dead_letter_topic=deployment.topic("dead"))
+def run(deployment, url, until, from_start=True, topic="sensor", **settings):
+    kafka = KafkaConfig(
+        brokers=deployment.brokers,
+        group=deployment.group,
+        alarm_topic=deployment.topic(topic),
+        dead_letter_topic=deployment.topic("dead"),
+    )
     deadline, endpoint = time.monotonic() + 60, Endpoint(url, ForwardConfig(**settings))
-    forwarder = Forwarder(kafka, deployment.topic("sensor"), endpoint, lambda: until() or time.monotonic() > deadline)
+    forwarder = Forwarder(kafka, kafka.alarm_topic, endpoint, lambda: until() or time.monotonic() > deadline)
     list(forwarder.run(from_start))
     assert time.monotonic() < deadline
 
@@ -184,3 +190,14 @@ def test_an_incident_is_one_alert_in_alertmanager_across_restarts_of_both(deploy
         forward_until(("a", "critical"), ("b", "warning"))
         notify(deployment, alarm("a", 3, ends="a-0", severity="info"), closed("b"))
         forward_until()
+
+
+def test_alertmanager_is_reminded_of_an_incident_that_the_topic_no_longer_has(deployment):
+    deployment.start(more="[[streams.rules]]\nabove = 1")
+    deployment.produce(records([5]))
+    deployment.catch_up()
+    Topics(deployment.brokers).ensure(deployment.topic("emptied"))
+    with serving(hook := Hook(200)) as url:
+        run(deployment, f"{url}/api/v2/alerts", lambda: hook.taken, topic="emptied")
+    labels = hook.taken[0][0]["labels"]
+    assert (labels["id"], labels["severity"]) == (deployment.alarms()[0]["id"], "critical")

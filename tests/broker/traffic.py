@@ -5,17 +5,18 @@ import threading
 import time
 from collections import Counter
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from types import SimpleNamespace
 
 import msgspec
 import numpy as np
 
 from streams.config import StreamConfig, load_config
-from streams.operating.incidents import incident_tables
 from streams.pipeline.pipeline import Pipeline
 from streams.records.record import Original
+from streams.worker.saved_incidents import incident_tables
 from tests.broker.cluster import PARTITIONS, wait_for
-from tests.support import essence
+from tests.support import essence, run_command
 
 _REGIME_ROWS, _BAD_EVERY = 300, 25
 
@@ -30,6 +31,7 @@ class Traffic:
         self._deployment, self._keys, self._scattered = deployment, keys, scattered
         self._random, self.rows = np.random.default_rng(seed), 0
         self.good, self.bad, self.sending = [], set(), threading.Lock()
+        self.commands = []  # each with the number of good records before it
 
     def make(self, rows):
         """So many more rows of each key."""
@@ -51,6 +53,15 @@ class Traffic:
     def send(self, rows, **options):
         with self.sending:
             self._deployment.produce(self.make(rows), **options)
+
+    def command(self, action, pattern):
+        """`action` is mute, lift or accept. Nothing is sent meanwhile, so its place among the records is known."""
+        deployment, lasting = self._deployment, {"mute": ["--for", "1h"], "lift": ["--for", "0"], "accept": []}
+        with self.sending:
+            # Tansu misreports the end of a partition whose last batch has several records.
+            deployment.produce(self.make(1), producer=deployment.new_producer(**{"batch.num.messages": 1}))
+            run_command(action.replace("lift", "mute"), deployment.config, "--key", pattern, *lasting[action])
+            self.commands.append((len(self.good), action, pattern))
 
     def await_changes(self):
         """Sends whatever it takes for every key to have changed."""
@@ -78,7 +89,15 @@ class Traffic:
 
     def expected_alarms(self):
         log = [Original(key, value, offset=offset) for offset, (key, value) in enumerate(self.good)]
-        return [msgspec.to_builtins(raised.alarm) for raised in Pipeline(StreamConfig(topic="t")).process(log).alarms]
+        pipeline, found, done = Pipeline(StreamConfig(topic="t")), [], 0
+        for place, action, pattern in [*self.commands, (len(log), "lift", "")]:
+            found += pipeline.process(log[done:place]).alarms
+            done, pipeline.mutes = place, [it for it in pipeline.mutes if action == "accept" or it != pattern]
+            if action == "accept":
+                devices = [it for key, it in pipeline.roster.devices.items() if fnmatchcase(key.decode(), pattern)]
+                list(pipeline.roster.accept(devices, place))
+            pipeline.mutes += [pattern] * (action == "mute")
+        return [msgspec.to_builtins(raised.alarm) for raised in found]
 
     def assert_exact(self, expected=None):
         """Returns the number of alarms."""
@@ -100,8 +119,7 @@ class Traffic:
         notices = self._deployment.notices()
         over = {it["incident"] for it in notices if "ends" in it or it["type"] == "closed"}
         still_open = {it["incident"] for it in notices if "suppressed" not in it} - over
-        config = load_config(self._deployment.config)
-        tables = list(incident_tables(config, config.streams))
+        tables = list(incident_tables(load_config(self._deployment.config).kafka))
         return still_open == {identity for table in tables for identity in (*table.open, *table.storms)}
 
     def _record(self, number, key, value):

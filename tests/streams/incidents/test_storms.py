@@ -8,7 +8,7 @@ import pytest
 from streams.alarms.notice import Point
 from streams.alarms.silence import make_silence
 from streams.config import StreamConfig
-from streams.incidents.event import Event, Opening, event_of
+from streams.incidents.event import Acceptance, Event, Opening, event_of
 from streams.incidents.table import IncidentTable, storms_among
 from tests.deploy.test_api import API
 from tests.support import replay, write_csv
@@ -81,6 +81,13 @@ def test_repeats_restarts_and_an_end_that_comes_first_change_nothing():
         notices += [notice for event in events[max(0, at - 9) : at + 1] for notice in table.apply(event)]
     assert notices == list(storms_among(events))
     assert (notices[-1].ends, table.open) == (notices[0].id, {})
+
+
+def test_an_accepted_incident_is_closed_even_if_its_key_has_forgotten_it():
+    table, accepted = IncidentTable(), Acceptance("x", 10, stream="s", pattern="k[01]")
+    assert not [it for event in (*map(opening, range(3)), accepted, end(0, 11)) for it in table.apply(event)]
+    assert [(it.key, it.reason) for it in table.apply(Event("t", table.due))] == [("k1", "accepted")]
+    assert list(table.open) == ["a2"]
 
 
 def test_keys_that_go_silent_together_are_a_storm():
