@@ -90,7 +90,7 @@ async function showIncidents() {
   const { incidents, matches, problems } = await get("incidents", asked);
   if (link(asked) !== link(filters())) return;
   defaults.worst = incidents.length ? targetOf(incidents[0]) : null;
-  refill(boxes.openCount, matches > incidents.length ? ` worst ${incidents.length} of ${whole(matches)}` : matches > 0 && ` ${matches}`);
+  refill(boxes.openCount, matches > incidents.length && ` worst ${incidents.length} of ${whole(matches)}`);
   const nothing = problems.length ? null : empty(asked.stream || asked.key ? "No open incident matches." : "Nothing is open.");
   refill(boxes.open, problems.map((problem) => el("p.notice", problem)), incidents.length ? incidents.map((one) => incidentRow(one, open)) : nothing);
   showDefault();
