@@ -1,14 +1,17 @@
 """Decides how severe a change is, and whether a stream's rules let it page."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from detectors import Change
+from streams.alarms.alarm import column_name
 from streams.alarms.notice import highest
 from streams.config.rules import Direction, Rule, Severity
+from streams.names import listing
 from streams.records.patterns import matcher
+from streams.records.record import Shape
 
 # In standard deviations of the key's noise.
 WARNING_MAGNITUDE, CRITICAL_MAGNITUDE = 3, 10
@@ -65,6 +68,14 @@ def names_field(rule: Rule, field: str | None) -> bool:
     if field is None or not rule.fields:
         return True
     return any(map(_matcher(rule.fields).match, (field, field.rpartition("=")[0])))
+
+
+def idle_rules(rules: Sequence[Rule], shapes: Iterable[Shape | None]) -> Iterator[str]:
+    """A warning for each rule that names no field of these rows. A misspelt name could suppress every alarm."""
+    fields = {column_name(shape, at) for shape in set(shapes) if shape for at in range(shape.width)}
+    for number, rule in enumerate(rules, 1):
+        if rule.fields and not any(names_field(rule, field) for field in fields):
+            yield f"rule {number} names no watched field ({listing(rule.fields)}), so it lets nothing page"
 
 
 _matcher = lru_cache(matcher)

@@ -8,6 +8,7 @@ import numpy as np
 
 from detectors.compiled import Floats
 from streams.alarms.alarm import Alarm
+from streams.alarms.rules import idle_rules
 from streams.alarms.storm import Storm
 from streams.config import StreamConfig
 from streams.errors import InputError
@@ -58,6 +59,9 @@ class Replay:
             if refused.count == read[file]:
                 raise InputError(f"{path}: no row can be used; {refused.reasons[0]}")
             refused.tell(lambda message: self._tell(f"{path.name}: {message}"))  # noqa: B023 (it is called at once)
+        shapes = {device.fields.shape for device in self.pipeline.roster.devices.values()}
+        for warning in idle_rules(self.pipeline.stream.rules, shapes):
+            self._tell(warning)
         tally = self.pipeline.tally
         if tally.late:
             self._tell(f"not judging {counted(tally.late, 'row')} that came again, or after later ones")

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from streams.alarms.rules import idle_rules
 from streams.config import Config, StreamConfig
 from streams.errors import ClusterError
 from streams.formats.registry import open_registry
@@ -70,6 +71,9 @@ def _describe(stream: StreamConfig, found: Survey) -> Iterator[Finding]:
         yield Finding("ok", f"not watching {listing(found.unwatched, 40)}")
     yield Finding("ok", f"times come from {'the records' if found.timed else 'Kafka timestamps'}")
     yield from (Finding("warn", hint) for hint in found.hints)
+    yield from (Finding("warn", warning) for warning in idle_rules(stream.rules, found.shapes.values()))
+    if absent := [name for name in stream.labels if name not in found.labels]:
+        yield Finding("warn", f"no record has the label {listing(absent)}")
     if b"" in found.shapes:
         yield Finding("warn", "records with no key are all taken for one device's; say where the device is with key")
     if (split := found.split_keys) and not stream.is_repartitioned:

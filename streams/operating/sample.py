@@ -52,6 +52,7 @@ class Survey:
     series: dict[str, dict[bytes, list[float]]] = field(default_factory=lambda: defaultdict(lambda: defaultdict(list)))
 
     members: dict[str, None] = field(default_factory=dict)
+    labels: set[str] = field(default_factory=set)
     hints: list[str] = field(default_factory=list)
 
     @property
@@ -104,5 +105,6 @@ def survey(stream: StreamConfig, sample: list[Original], schemas: Schemas | None
         found.timed |= not np.isnan(readings.entries["seconds"]).all()
         for layout in readings.layouts:
             found.members |= dict.fromkeys((*(layout.shape.names or ()), *dict(layout.texts), *layout.nulls))
+            found.labels.update(dict(layout.labels))
     found.hints = list(reader.hints.found.values())
     return found

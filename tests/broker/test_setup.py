@@ -37,6 +37,13 @@ def test_check_shows_keys_and_fields_and_makes_no_topic(deployment, findings):
     assert "period folds one series" in findings("fail", period="1d")
     assert findings("fail", period="1d", fields="flow") == ""
     assert findings("warn") == findings("fail") == ""
+    rules = [{"fields": "flo*"}, {"fields": "presure"}]
+    assert [
+        line.partition(": ")[2] for line in findings("warn", rules=rules, labels=["site", "town"]).splitlines()
+    ] == [
+        "rule 2 names no watched field (presure), so it lets nothing page",
+        "no record has the label town",
+    ]
     made = [name for name in connect(deployment.brokers).list_topics(timeout=10).topics if deployment.group in name]
     assert made == [deployment.topic("sensor")]
 
