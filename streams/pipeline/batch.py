@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -97,7 +98,7 @@ class Batch:
         for (slot, position, device), crossed in sorted(self._crossings.items(), key=lambda item: item[0][:2]):
             end = int(np.searchsorted(order, slot * size + position, "right"))
             yield from self._advance(lane, rows.take(slice(start, end)), devices)
-            start, seen, shape = end, lane.bank.rows_seen(slot), device.fields.shape or device.shape
+            start, seen, shape = end, self._roster.rows(device), device.fields.shape or device.shape
             # A folded key's rows are curves, and the reading belongs to one that is still open.
             row = seen if device.fold else seen - 1
             last = np.empty((0, 2)) if device.fold else np.column_stack(recent(lane.bank.history, slot))
@@ -112,6 +113,7 @@ class Batch:
         for at, change in lane.bank.steps(rows.slots, rows.values, rows.seconds):
             if change:
                 device, seconds = devices[rows.routes[at]], float(rows.seconds[at])
+                change = replace(change, index=change.index + device.unlearnt, onset=change.onset + device.unlearnt)
                 self.findings.append(Finding(int(rows.positions[at]), seconds, device, device.shape, change))
             yield
 

@@ -63,6 +63,7 @@ class Device:
     unsaved: int | None = None  # the first offset whose effect is not saved
     stored: bool = False  # the rest is only in the table
     rows: int = 0  # stale while it has a lane
+    unlearnt: int = 0  # of its rows, those that its lane does not count, since they came under a mute
     lane: Lane | None = None
     slot: int = -1
     shape: Shape = _NO_SHAPE  # of the rows that its detector takes, while it has a lane
@@ -74,14 +75,7 @@ class Device:
     breaches: dict[str, Breach] | None = None  # by the names of its hard limits
     labels: dict[str, str] | None = None
     silence: str | None = None  # the id of the notice that it is silent, until it is heard again
-    unmuted: "Unmuted | None" = None
-
-
-class Unmuted(msgspec.Struct, array_like=True):
-    """A muted key as it was before its first muted row: its count of rows, and its `Body` as MessagePack."""
-
-    rows: int
-    body: bytes
+    unmuted: bytes | None = None  # while it is muted, the `Body` that it had before
 
 
 class Summary(NamedTuple):
@@ -114,7 +108,7 @@ class Body(msgspec.Struct, array_like=True):
     breaches: dict[str, Breach] | None = None
     labels: dict[str, str] | None = None
     silence: str | None = None
-    unmuted: Unmuted | None = None
+    unmuted: bytes | None = None
 
 
 _DECODER = msgspec.msgpack.Decoder(Body)

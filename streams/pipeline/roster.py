@@ -20,7 +20,6 @@ from streams.pipeline.device import (
     DamagedStateError,
     Device,
     Summary,
-    Unmuted,
     decode_body,
     decode_summary,
     encode_device,
@@ -133,16 +132,15 @@ class Roster:
         device.fields.shape = (device.fields.shape or device.fold.series) if device.fold else body.shape
 
     def mute(self, device: Device) -> None:
-        device.unmuted = Unmuted(self.rows(device), msgspec.msgpack.encode(self._learnt(device)))
+        device.unmuted = msgspec.msgpack.encode(self._learnt(device))
         self.may_have_muted = True
 
     def unmute(self, device: Device) -> None:
-        """Undoes all that its muted rows did."""
+        """Undoes all that its muted rows did, but for their count."""
         assert device.unmuted
         before, device.unmuted = device.unmuted, None
         self._unseat(device)
-        device.rows = before.rows
-        self._resume(device, msgspec.msgpack.decode(before.body, type=Body))
+        self._resume(device, msgspec.msgpack.decode(before, type=Body))
 
     def accept(self, devices: Iterable[Device], offset: int) -> Iterator[None]:
         """What these keys do now is normal, even if they began it under a mute. It yields after each key."""
@@ -163,7 +161,7 @@ class Roster:
 
     def _close(self, device: Device, reason: Reason) -> None:
         """An incident that opened under a mute has paged nobody, and the one that counts is from before it."""
-        before = device.unmuted and msgspec.msgpack.decode(device.unmuted.body, type=Body)
+        before = device.unmuted and msgspec.msgpack.decode(device.unmuted, type=Body)
         if incident := before.incident if before else device.incident:
             notice = make_closed(self.stream.name, device.key, incident.id, reason, incident.has_paged)
             self.closed.append((device.key, notice))
@@ -188,7 +186,7 @@ class Roster:
             return None
 
     def rows(self, device: Device) -> int:
-        return device.lane.bank.rows_seen(device.slot) if device.lane else device.rows
+        return device.lane.bank.rows_seen(device.slot) + device.unlearnt if device.lane else device.rows
 
     def applied(self, devices: list[Device | None], entries: Entries, reached: int, now: float) -> None:
         """Notes these readings in their keys, which `devices` lists. All before offset `reached` are applied."""
@@ -355,6 +353,7 @@ class Roster:
         lane.most_held = max(lane.most_held, lane.devices)
         lane.load_clock(slot, clock)
         device.lane, device.slot, device.shape = lane, slot, shape
+        device.unlearnt = max(0, device.rows - lane.bank.rows_seen(slot))
 
     def _unseat(self, device: Device) -> None:
         if lane := device.lane:

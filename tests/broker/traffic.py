@@ -1,10 +1,11 @@
 """Live devices that keep changing, and the test that nothing of theirs was lost or counted twice."""
 
+import io
 import json
 import threading
 import time
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 from fnmatch import fnmatchcase
 from types import SimpleNamespace
 
@@ -57,7 +58,7 @@ class Traffic:
     def command(self, action, pattern):
         """`action` is mute, lift or accept. Nothing is sent meanwhile, so its place among the records is known."""
         deployment, lasting = self._deployment, {"mute": ["--for", "1h"], "lift": ["--for", "0"], "accept": []}
-        with self.sending:
+        with self.sending, redirect_stderr(io.StringIO()):
             # Tansu misreports the end of a partition whose last batch has several records.
             deployment.produce(self.make(1), producer=deployment.new_producer(**{"batch.num.messages": 1}))
             run_command(action.replace("lift", "mute"), deployment.config, "--key", pattern, *lasting[action])

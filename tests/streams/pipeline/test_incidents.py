@@ -6,7 +6,7 @@ import pytest
 from pydantic import ValidationError
 
 from streams.config import StreamConfig
-from tests.streams.pipeline.support import alarms, interleaved, pipeline
+from tests.streams.pipeline.support import alarms, interleaved, pipeline, places
 from tests.support import noise, readings, records, replay, stepped, write_csv
 
 NAMES = ("temp", "flow")
@@ -138,7 +138,8 @@ def test_muted_rows_teach_nothing_and_a_lasting_change_alarms_after_them():
     assert {(alarm.detector, alarm.suppressed) for alarm in held} == {("limit", "mute"), ("rff-mmd", "mute")}
     saved |= through.roster.take_changed()
     found = alarms(records(after, start=600), pipeline(saved, rules=HOT))
-    assert found == alarms(records(before) + records(after, start=600), rules=HOT)
+    unmuted = alarms(records(before) + records(after, start=600), rules=HOT)
+    assert places(found) == [(index + 300, onset + 300, statistic) for index, onset, statistic in places(unmuted)]
     assert [alarm.suppressed for alarm in found] == [None, None]
 
 
@@ -149,6 +150,7 @@ def test_a_key_that_begins_under_a_mute_begins_again_after_it():
     through.mutes = []
     found += alarms(temps([99], start=2), through)
     assert [(alarm.key, alarm.suppressed) for alarm in found] == [("pump", "mute"), ("other", None), ("pump", None)]
+    assert through.rows_seen() == {b"pump": 2, b"other": 1}
 
 
 @pytest.mark.parametrize("reason", ["accepted", "reset", "expired"])
