@@ -94,6 +94,13 @@ async def _connect_to_each_broker_apart(original: Any, client: Any, node_id: int
     return await asyncio.shield(attempts[place])
 
 
+@_patch(AIOKafkaClient, "close")
+async def _close_what_is_still_connecting(original: Any, client: Any) -> None:
+    for attempt in vars(client).get("_attempts", {}).values():
+        attempt.cancel()
+    await original(client)
+
+
 @_patch(AIOKafkaConnection, "connect")
 async def _connect_in_time(original: Any, connection: Any) -> Any:
     async with asyncio.timeout(_CONNECT_SECONDS):

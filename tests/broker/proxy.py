@@ -37,7 +37,7 @@ class Proxy(ExitStack):
         self.largest_batch = None
         self.auto_created = set()  # what a broker with auto.create.topics.enable would have made
         self.resumed = 0  # static members that were handed their old assignment
-        self._static, self._connections = {}, {node: set() for node in NODES}
+        self._static, self.connections = {}, {node: set() for node in NODES}
 
     def __enter__(self):
         ready = threading.Event()
@@ -61,16 +61,16 @@ class Proxy(ExitStack):
     def kill(self, node):
         self.dead.add(node)
         self.fenced.add(node)
-        for writer in list(self._connections[node]):
+        for writer in list(self.connections[node]):
             self._loop.call_soon_threadsafe(writer.close)
 
     def mend(self):
         self.dead, self.frozen, self.fenced = set(), set(), set()
 
     async def _serve(self, node, reader, writer):
-        self._connections[node].add(writer)
+        self.connections[node].add(writer)
         with suppress(OSError, EOFError, asyncio.CancelledError), ExitStack() as ends:
-            ends.callback(self._connections[node].discard, writer)
+            ends.callback(self.connections[node].discard, writer)
             ends.callback(writer.close)
             answers, requests = await asyncio.open_connection(*self._broker)
             ends.callback(requests.close)

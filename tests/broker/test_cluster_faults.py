@@ -115,6 +115,20 @@ def test_a_frozen_broker_holds_up_only_its_own_partitions(proxy, proxied):
     assert worker.poll() is None
 
 
+def test_a_client_that_is_closed_while_it_connects_leaves_no_connection(proxy, proxied):
+    async def ask():
+        proxy.frozen.add(2)
+        async with ClusterView(KafkaConfig(brokers=proxy.address.split(",")[0]), [topic], seconds=2) as view:
+            await view.refresh()
+            assert await view.ends([(topic, 2)]) == {}
+            assert proxy.connections[2]
+        proxy.mend()
+        await asyncio.to_thread(wait_for, lambda: not proxy.connections[2], 10)
+
+    topic = proxied.topic("sensor")
+    asyncio.run(ask())
+
+
 def test_a_coordinator_that_is_loading_is_not_taken_for_no_committed_offset(proxy, proxied):
     traffic, worker = Traffic(proxied), proxied.start()
     traffic.send(10)
