@@ -1,7 +1,7 @@
 """What `replay` does besides for `--report` and `--labels`."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -11,7 +11,8 @@ from streams.cli.terminal import printable, tell
 from streams.config import Kind, StreamConfig
 from streams.errors import InputError
 from streams.files.labels import Labels
-from streams.files.options import ReadOptions, default_key, is_sound
+from streams.files.options import Caveat, ReadOptions, default_key, is_sound
+from streams.files.replay import Replay
 from streams.pipeline.lane import Tap
 from streams.records.readings import Readings
 from streams.web.report.backtest import KeyResult, Source, key_results
@@ -26,6 +27,7 @@ class Backtest(ExitStack):
         if report:
             _check_destination(report)
         self._report, self._column, self._files = report, column, list[Path]()
+        self._caveats: list[str] = []
         self._labels = {kind: Labels(column) for kind in streams} if column else {}
         # A folded file has far more rows than its detector counts.
         self.noun = "curve" if all(stream.period for stream in streams.values()) else "row"
@@ -33,6 +35,11 @@ class Backtest(ExitStack):
         for kind, stream in streams.items() if report or column else ():
             recording = Recording(self.enter_context(tempfile.TemporaryFile()))  # noqa: SIM115
             self._sources[kind] = Source(stream, stream.new_detector(), recording, {})
+
+    def tell(self, message: str) -> None:
+        tell(message)
+        if isinstance(message, Caveat):
+            self._caveats.append(printable(message))
 
     def tap(self, kind: Kind) -> Tap | None:
         return self._sources[kind].recording.add if self._sources else None
@@ -42,17 +49,19 @@ class Backtest(ExitStack):
         self._files += paths
         return self._labels[options.kind_of(paths[0])].follow(paths, options, batches) if self._labels else batches
 
-    def finish(self, alarms: Sequence[Alarm]) -> None:
+    def finish(self, alarms: Sequence[Alarm], replays: Mapping[Kind, Replay]) -> None:
         results: list[KeyResult] = []
         for kind, source in self._sources.items():
             source.recording.finish()
+            source.is_elapsed = replays[kind].is_elapsed
             if kind == "audio":
                 source.sample_rates = _sample_rates(self._files)
             results += key_results(source, alarms, self._labels[kind].changes if self._labels else None)
         if self._column:
             tell(score_line(self._column, totals([result.score for result in results if result.score]), self.noun))
         if self._report:
-            page = build_report([printable(path.name) for path in self._files], results, self._column, self.noun)
+            files = [printable(path.name) for path in self._files]
+            page = build_report(files, results, self._column, self.noun, self._caveats)
             try:
                 self._report.write_text(page, "utf-8")
             except OSError as error:

@@ -59,8 +59,8 @@ def replay(
                     [path for path in files if options.kind_of(path) == kind],
                     replace(options, stream=settings),
                 )
-                replays[kind] = Replay(settings, paths, tell, backtest.tap(kind))
-                batches = backtest.follow(paths, as_stream, read_files(paths, as_stream, tell, progress_bar))
+                replays[kind] = Replay(settings, paths, backtest.tell, backtest.tap(kind))
+                batches = backtest.follow(paths, as_stream, read_files(paths, as_stream, backtest.tell, progress_bar))
                 for alarm in replays[kind].run(batches):
                     alarms.append(alarm)
                     if as_json:
@@ -72,10 +72,15 @@ def replay(
         for storm in storms:
             print(msgspec.json.encode(storm).decode() if as_json else printable(f"storm: {storm.summary}"), flush=True)
         training = {kind: settings.new_detector().settings.training for kind, settings in streams.items()}
-        keys = [(rows, training[kind]) for kind, run in replays.items() for rows in run.pipeline.rows_seen().values()]
+        alarmed = {alarm.key for alarm in alarms}
+        keys = [
+            (rows, training[kind], key.decode(errors="backslashreplace") in alarmed)
+            for kind, run in replays.items()
+            for key, rows in run.pipeline.rows_seen().items()
+        ]
         for line in verdict(len(alarms), keys, backtest.noun):
             tell(line)
-        backtest.finish(alarms)
+        backtest.finish(alarms, replays)
 
 
 def _stream(kind: "Kind", config: Path | None, name: str | None, given: Mapping[str, object]) -> "StreamConfig":

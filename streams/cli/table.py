@@ -1,7 +1,6 @@
 """What `replay` found, laid out for a terminal."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 
@@ -11,9 +10,7 @@ from streams.cli.output import described
 from streams.cli.terminal import printable
 from streams.names import counted
 from streams.records.axes import DAY_OF_YEAR
-
-if TYPE_CHECKING:
-    from streams.web.report.score import Totals
+from streams.web.report.score import Totals, is_too_short
 
 # A longer cell pushes its own line out, and leaves the others alone.
 _WIDEST_CELL = 40
@@ -36,10 +33,10 @@ def alarm_table(alarms: Sequence[Alarm]) -> Iterator[str]:
     yield from map("  ".join, zip(*columns, strict=True))
 
 
-def verdict(alarms: int, keys: Sequence[tuple[int, int]], noun: str) -> Iterator[str]:
-    """For each key, `keys` has its rows, and how many its detector learns from before it can alarm."""
-    read = f"{counted(sum(rows for rows, _ in keys), noun)} of {counted(len(keys), 'key')}"
-    short = [training for rows, training in keys if rows <= training]
+def verdict(alarms: int, keys: Sequence[tuple[int, int, bool]], noun: str) -> Iterator[str]:
+    """For each key, `keys` has its rows, how many its detector learns from, and whether it alarmed."""
+    read = f"{counted(sum(rows for rows, _, _ in keys), noun)} of {counted(len(keys), 'key')}"
+    short = [training for rows, training, alarmed in keys if not alarmed and is_too_short(rows, training)]
     unjudged, training = len(short), max(short, default=0)
     if unjudged and unjudged == len(keys):
         yield f"too few rows to judge: {read}, and each key's first {training} are only learnt from"
@@ -49,7 +46,7 @@ def verdict(alarms: int, keys: Sequence[tuple[int, int]], noun: str) -> Iterator
         yield f"{counted(unjudged, 'key')} had too few rows to judge: the first {training} are only learnt from"
 
 
-def score_line(column: str, score: "Totals", noun: str) -> str:
+def score_line(column: str, score: Totals, noun: str) -> str:
     line = f"against {column}: {score.found:,} found, {score.missed:,} missed, {score.false:,} false"
     if score.found:
         line += f"; median delay {score.median_delay:,.10g} {noun}s, longest {score.longest_delay:,}"

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from streams.errors import InputError
 from streams.files.numbers import is_number, read_number
-from streams.files.options import Tell
+from streams.files.options import Caveat, Tell
+from streams.names import listing
 from streams.records.members import EVIDENT_TIMES
 
 _DATE_OR_CLOCK = re.compile(r"\d{1,4}([-./])\d\d?\1\d{2,4}|\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4}|\d\d?:\d\d")
@@ -50,7 +51,11 @@ def read_head(
         width = max(len(names), width if all(not any(row[len(names) :]) for row in rows[start:]) else 0)
         names = names + [""] * (width - len(names))
     if passed := [lines[at] for at in range(start) if at != header and any(rows[at])]:
-        tell(f"passing over the notes or units on line{'s' * (len(passed) > 1)} {', '.join(map(str, passed))}")
+        tell(
+            Caveat(
+                f"passing over the notes or units on line{'s' * (len(passed) > 1)} {listing(list(map(str, passed)))}"
+            )
+        )
     return names, start, width
 
 

@@ -18,7 +18,7 @@ from streams.errors import InputError
 from streams.files.dates import TimeReader, date_reader, given_reader
 from streams.files.lines import cut_lines
 from streams.files.names import find, key_names, without_absent
-from streams.files.options import ReadOptions, Skipped, Tell
+from streams.files.options import Caveat, ReadOptions, Skipped, Tell
 from streams.formats.hints import Hints
 from streams.formats.paths import Selection
 from streams.formats.reader import Reader
@@ -90,7 +90,7 @@ def line_readings(
         raise InputError(f"no row can be used; {skipped.reasons[0]}")
     skipped.tell(tell)
     for hint in hints.found.values():
-        tell(hint)
+        tell(Caveat(hint))
 
 
 def _long_table_names(head: list[_Line], options: ReadOptions) -> list[str]:

@@ -42,19 +42,31 @@ class ReadOptions:
         return self.kind or ("audio" if is_sound(path) else "sensor")
 
 
+class Caveat(str):
+    """A message about rows or values that were lost or misread, which a report must repeat."""
+
+
+def about_file(path: Path, tell: Tell) -> Tell:
+    return lambda message: tell(type(message)(f"{path.name}: {message}"))
+
+
 class Skipped:
-    """Counts the lines that something befell, and keeps the first few reasons. `wording` has {} for the count."""
+    """Counts the lines that something befell, and names the first few. `wording` has {} for the count."""
 
     def __init__(self, wording: str) -> None:
         self._wording, self.count, self.reasons = wording, 0, list[str]()
+        self._kinds: set[str] = set()
 
     def add(self, lines: Collection[int], reason: str) -> None:
         self.count += len(lines)
-        self.reasons += [f"line {line}: {reason}" for line in islice(lines, _REASONS_TOLD - len(self.reasons))]
+        is_new = reason not in self._kinds and len(self._kinds) < _REASONS_TOLD
+        for line in islice(lines, max(is_new, _REASONS_TOLD - len(self.reasons))):
+            self.reasons.append(f"line {line}: {reason}")
+            self._kinds.add(reason)
 
     def tell(self, tell: Tell) -> None:
         if self.count:
-            tell("; ".join([self._wording.format(f"{self.count:,}"), *self.reasons]))
+            tell(Caveat("; ".join([self._wording.format(f"{self.count:,}"), *self.reasons])))
 
 
 def is_sound(path: Path) -> bool:

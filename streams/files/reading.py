@@ -18,7 +18,7 @@ import numpy as np
 from streams.config.reading import Format
 from streams.errors import InputError
 from streams.files.names import without_absent
-from streams.files.options import ReadOptions, Tell, default_key, is_sound, plain_name
+from streams.files.options import ReadOptions, Tell, about_file, default_key, is_sound, plain_name
 from streams.files.ordering import in_time_order
 from streams.records.members import MISSING
 from streams.records.readings import Readings
@@ -111,7 +111,7 @@ def read_file(
     """In the file's own order. `tell` is given lines that say how it is being read."""
     try:
         with path.open("rb") as file:
-            for batch in _batches(path, file, options, lambda message: tell(f"{path.name}: {message}")):
+            for batch in _batches(path, file, options, about_file(path, tell)):
                 yield batch
                 if not file.closed and file.seekable():
                     progress(file.tell())

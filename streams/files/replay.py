@@ -12,7 +12,7 @@ from streams.alarms.rules import idle_rules
 from streams.alarms.storm import Storm
 from streams.config import StreamConfig
 from streams.errors import InputError
-from streams.files.options import Skipped, Tell, default_key, is_sound
+from streams.files.options import Caveat, Skipped, Tell, about_file, default_key, is_sound
 from streams.incidents.event import event_of, seconds_of
 from streams.incidents.table import storms_among
 from streams.names import counted, listing
@@ -20,6 +20,7 @@ from streams.pipeline.lane import Tap
 from streams.pipeline.pipeline import Pipeline
 from streams.records.readings import Readings, joined
 from streams.records.record import Shape
+from streams.records.times import is_elapsed
 
 
 class Replay:
@@ -35,6 +36,7 @@ class Replay:
             tell,
         )
         self._tap, self._batch = tap, joined([])
+        self.is_elapsed = False  # whether the files' times count from their own start
         self._labels: dict[bytes, list[str | None]] = defaultdict(list)  # of each curve that was judged
 
     def run(self, batches: Iterable[Readings]) -> Iterator[Alarm]:
@@ -42,6 +44,8 @@ class Replay:
         sounds = {default_key(path) for path in self._paths if is_sound(path)}
         for batch in batches:
             read.update(dict(enumerate(np.bincount(batch.entries["partition"]).tolist())))
+            if not len(self._batch):
+                self.is_elapsed = not self.pipeline.stream.period and is_elapsed(batch.entries["seconds"])
             self._batch = batch
             outcome = self.pipeline.apply(batch)
             for record, reason in outcome.dead_letters:
@@ -51,23 +55,23 @@ class Replay:
                 if labels := self._labels.get(raised.key):
                     for point in (raised.alarm.onset, raised.alarm.detected):
                         point.label = labels[point.index]
-                if raised.key in sounds:
+                if raised.key in sounds or (self.is_elapsed and not np.isnan(raised.seconds + raised.onset_seconds)):
                     raised.alarm.detected.seconds = round(raised.seconds, 6)
                     raised.alarm.onset.seconds = round(raised.onset_seconds, 6)
                 yield raised.alarm
         for file, (path, refused) in enumerate(zip(self._paths, skipped, strict=True)):
             if refused.count == read[file]:
                 raise InputError(f"{path}: no row can be used; {refused.reasons[0]}")
-            refused.tell(lambda message: self._tell(f"{path.name}: {message}"))  # noqa: B023 (it is called at once)
+            refused.tell(about_file(path, self._tell))
         shapes = {device.fields.shape for device in self.pipeline.roster.devices.values()}
         for warning in idle_rules(self.pipeline.stream.rules, shapes):
             self._tell(warning)
         tally = self.pipeline.tally
         if tally.late:
-            self._tell(f"not judging {counted(tally.late, 'row')} that came again, or after later ones")
+            self._tell(Caveat(f"not judging {counted(tally.late, 'row')} that came again, or after later ones"))
         if tally.unreadable:
             fields = listing([f"{count:,} in {name}" for name, count in tally.unreadable.most_common()])
-            self._tell(f"values that are not numbers count as missing: {fields}")
+            self._tell(Caveat(f"values that are not numbers count as missing: {fields}"))
 
     def storms(self, alarms: Iterable[Alarm]) -> Iterator[Storm]:
         """Among those that are this stream's."""

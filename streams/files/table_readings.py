@@ -17,7 +17,7 @@ from streams.files.cells import EMPTY, NUMBER, ValueCells, Values, by_distinct, 
 from streams.files.columns import Columns, choose_columns, text_cells
 from streams.files.long_table import pivoted, scrambled
 from streams.files.numbers import decimal_marks
-from streams.files.options import ReadOptions, Skipped, Tell
+from streams.files.options import Caveat, ReadOptions, Skipped, Tell
 from streams.files.table import Block, Table, as_text
 from streams.formats.hints import is_merging
 from streams.names import listing
@@ -155,7 +155,7 @@ class TableReader:
             seen.update(dict(zip(*(part.to_pylist() for part in counts.flatten()), strict=True)))
             del seen[""]
             if is_merging(name := self._table.names[at], seen):
-                self._tell(f"all rows are taken for one device's, but {name} shows several; give --key {name}")
+                self._tell(Caveat(f"all rows are taken for one device's, but {name} shows several; give --key {name}"))
                 self._ids = {}
                 return
             if len(seen) > _MOST_IDS_COUNTED:

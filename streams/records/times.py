@@ -63,6 +63,15 @@ def is_recent(seconds: Any) -> Any:
     return (seconds > _YEAR_2000) & (seconds < _YEAR_2100)
 
 
+def is_elapsed(seconds: Floats) -> bool:
+    """Whether a series' first times count from its own start. They then lie in January 1970, and not on whole days.
+
+    >>> is_elapsed(np.arange(5.0)), is_elapsed(86_400.0 * np.arange(5)), is_elapsed(1.7e9 + np.arange(5))
+    (True, False, False)
+    """
+    return bool(0 <= np.fmin.reduce(seconds) < 31 * _DAY and (seconds % _DAY > 0).any())
+
+
 def kafka_seconds(timestamps: Any) -> Floats:
     return np.where(timestamps >= 0, timestamps / 1000, np.nan)
 

@@ -19,6 +19,7 @@ Value = float | None
 MOST_LINES = 8
 # A heat map is about 200 pixels tall.
 _MOST_BANDS = 48
+_GAP_STEPS = 10
 
 
 class Series(msgspec.Struct, omit_defaults=True):
@@ -33,6 +34,8 @@ class Series(msgspec.Struct, omit_defaults=True):
     last_row: int
     mean: list[list[Value]]
     times: list[float] | None = None
+    is_elapsed: bool = False  # the times are seconds from a start, and no dates
+    gaps: list[int] = []  # the points before which there was long no row
     names: list[str] | None = None
     low: list[list[Value]] | None = None
     high: list[list[Value]] | None = None
@@ -62,22 +65,40 @@ def bucket_starts(rows: int, points: int) -> Ints:
     return np.arange(points) * rows // points
 
 
+def split_at_gaps(starts: Ints, stamps: Floats) -> Ints:
+    """Adds points so that none spans a gap in time, and so that the row before each gap has one to itself."""
+    after = _rows_after_gaps(stamps, len(starts))
+    return np.union1d(starts, [after - 1, after])
+
+
+def _rows_after_gaps(stamps: Floats, points: int) -> Ints:
+    """A gap is far longer than the usual step between rows, and wide enough to be seen among so many points."""
+    steps = np.diff(stamps)
+    if not len(rises := steps[steps > 0]):
+        return np.empty(0, np.int64)
+    return np.flatnonzero(steps > max(_GAP_STEPS * np.median(rises), 2 * rises.sum() / points)) + 1
+
+
 def make_series(
     style: Style,
     shape: Shape,
     values: Floats,
     stamps: Floats,
     first_row: int,
-    points: int,
+    starts: Ints,
     columns: Sequence[int] | None = None,
     sample_rate: int | None = None,
 ) -> Series:
-    """`values` has at least one row. `columns` chooses the lines, and `sample_rate` puts a sound's bands in hertz."""
-    starts = bucket_starts(len(values), points)
+    """`values` has at least one row, and `starts` the first row of each point.
+
+    `columns` chooses the lines, and `sample_rate` puts a sound's bands in hertz.
+    """
     series = Series(style, shape.width, (first_row + starts).tolist(), first_row + len(values) - 1, [])
     # The last row's time is one more, so that the axis reaches it.
     if _can_be_an_axis(times := stamps[np.append(starts, len(values) - 1)]):
-        series.times = times.round(6).tolist()
+        series.times, series.is_elapsed = times.round(6).tolist(), bool(sample_rate)
+        after = _rows_after_gaps(stamps, len(starts))
+        series.gaps = np.flatnonzero(np.isin(starts, after[np.isin(after - 1, starts)])).tolist()
     if style == "lines":
         columns = range(min(shape.width, MOST_LINES)) if columns is None else columns
         series.names, values = [column_name(shape, column) for column in columns], values[:, columns]
@@ -110,7 +131,7 @@ def excerpt_series(style: Style, alarm: Alarm) -> Series | None:
     if excerpt.seconds and alarm.detected.time:
         stamps = datetime.fromisoformat(alarm.detected.time).timestamp() + np.array(excerpt.seconds)
     first_row = alarm.detected.index + 1 - len(values)
-    return make_series(style, Shape(values.shape[1], names), values, stamps, first_row, len(values))
+    return make_series(style, Shape(values.shape[1], names), values, stamps, first_row, np.arange(len(values)))
 
 
 def _can_be_an_axis(times: Floats) -> bool:

@@ -26,7 +26,7 @@ from streams.web.dashboard.questions import (
     Question,
     StreamStatus,
 )
-from streams.web.series import MOST_LINES, column_names, make_series, style_of
+from streams.web.series import MOST_LINES, bucket_starts, column_names, make_series, split_at_gaps, style_of
 
 # A search lets the worker get on with its records after each so many keys.
 _KEYS_AT_A_TIME = 50_000
@@ -104,7 +104,8 @@ class Answers:
                 state.time = format_time(stamps[-1])
                 places = {name: column for column, name in enumerate(column_names(shape))}
                 columns = [places[name] for name in dict.fromkeys([*fields, *places]) if name in places][:MOST_LINES]
-                state.series = make_series(style, shape, values, stamps, rows - len(values), _MOST_POINTS, columns)
+                starts = split_at_gaps(bucket_starts(len(values), _MOST_POINTS), stamps)
+                state.series = make_series(style, shape, values, stamps, rows - len(values), starts, columns)
         return state
 
 

@@ -11,7 +11,7 @@ from detectors.compiled import Ints
 from streams.alarms.alarm import Alarm
 from streams.config import StreamConfig
 from streams.web.report.recording import Recording
-from streams.web.report.score import Score, score
+from streams.web.report.score import Score, is_too_short, score
 
 
 @dataclass(eq=False)
@@ -22,6 +22,7 @@ class Source:
     detector: Detector
     recording: Recording
     sample_rates: dict[bytes, int]
+    is_elapsed: bool = False
 
 
 @dataclass
@@ -32,6 +33,10 @@ class KeyResult:
     rows: int
     alarms: list[Alarm]
     score: Score | None
+
+    @property
+    def is_too_short(self) -> bool:
+        return not self.alarms and is_too_short(self.rows, self.source.detector.settings.training)
 
 
 def key_results(

@@ -1,4 +1,4 @@
-"""Compares alarms with labelled changes."""
+"""What a replay's alarms show, and how they compare with labelled changes."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
@@ -37,6 +37,11 @@ def score(changes: Sequence[int], alarms: Iterable[int]) -> Score:
         else:
             result.false.append(row)
     return result
+
+
+def is_too_short(rows: int, training: int) -> bool:
+    """Whether having no alarms says nothing of a key, since it was watched for fewer rows than it learnt from."""
+    return rows < 2 * training
 
 
 def totals(scores: Sequence[Score]) -> Totals:

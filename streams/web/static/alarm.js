@@ -49,7 +49,12 @@ function fieldTable(fields, banded) {
 
 // The mean spectrum on each side of the onset.
 function spectra(series, alarm) {
-  const side = (from, to) => series.mean.map((band) => average(band.filter((_, at) => series.rows[at] >= from && series.rows[at] <= to)));
+  // Each point counts once for each of its rows.
+  const points = series.rows.flatMap((row, at) => Array((series.rows[at + 1] ?? series.last_row + 1) - row).fill(at));
+  const side = (from, to) => {
+    const its = points.filter((at) => series.rows[at] >= from && series.rows[at] <= to);
+    return series.mean.map((band) => average(its.map((at) => band[at])));
+  };
   const [before, after] = [side(0, alarm.onset.index - 1), side(alarm.onset.index, alarm.detected.index)];
   return before.includes(null) || after.includes(null) ? null : { grid: series.places, before, after };
 }

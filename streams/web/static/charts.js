@@ -6,7 +6,7 @@ const faint = (name, opacity = 0.15) => {
   return `rgba(${red},${green},${blue},${opacity})`;
 };
 // Plotly reads a few HTML tags in its labels.
-const plain = (text) => text.slice(0, 80).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+const plain = (text) => (text.length > 80 ? `${text.slice(0, 40)}…${text.slice(-40)}` : text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 const known = (values) => values.filter((value) => value !== null);
 const average = (values) => (known(values).length ? known(values).reduce((a, b) => a + b) / known(values).length : null);
 
@@ -66,7 +66,7 @@ function stack(name, series, lanes, marks = {}) {
       const [drawn, number] = [lane.draw(along), at ? at + 1 : ""];
       const domain = [Math.max(0, (top - lane.height) / inner), top / inner];
       layout[`yaxis${number}`] = axis({ domain, fixedrange: true, nticks: 4, automargin: true, ...drawn.yaxis });
-      traces.push(...drawn.traces.map((trace) => ({ ...trace, yaxis: `y${number}` })));
+      traces.push(...drawn.traces.map((trace) => ({ ...along.withGaps(trace), yaxis: `y${number}` })));
       layout.shapes.push(...(drawn.shapes ?? []).map((shape) => ({ ...shape, yref: `y${number}` })));
       const corner = { xref: "paper", yref: "paper", x: 0, y: domain[1], xanchor: "left", yanchor: "bottom", bgcolor: faint("card", 0.8) };
       layout.annotations.push(label(`<b>${lane.title}</b>`, "text", corner));

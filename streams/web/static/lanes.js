@@ -2,8 +2,8 @@
 
 function fieldLane(series, at, field, alarm, height) {
   const draw = ({ x, at: place }) => {
-    const spread = { mode: "lines", line: { width: 0 }, hoverinfo: "skip", fillcolor: faint("ink", 0.13) };
-    const traces = series.low ? [{ x, y: series.low[at], ...spread }, { x, y: series.high[at], fill: "tonexty", ...spread }] : [];
+    const spread = { mode: "lines", line: { width: 0 }, hoverinfo: "skip", fill: "toself", fillcolor: faint("ink", 0.13) };
+    const traces = series.low ? [{ ...outlines(x, series.low[at], series.high[at], series.gaps), ...spread }] : [];
     const sparse = known(series.mean[at]).length < Math.max(2, 0.9 * x.length);
     traces.push(line(x, series.mean[at], "ink", sparse && { mode: "lines+markers", marker: { size: 3 } }));
     const band = ({ mean, std }, tone, from, to) => [
@@ -20,6 +20,17 @@ function fieldLane(series, at, field, alarm, height) {
     return { traces, shapes: [...before, onward, ...(after ? band(field.after, "after", onset, alarm.detected.index) : [])] };
   };
   return { title: plain(series.names[at]), height, draw };
+}
+
+// A closed outline for each unbroken run of points. A fill between two lines would bridge the gaps.
+function outlines(x, low, high, gaps = []) {
+  const [runs, breaks] = [[[]], new Set(gaps)];
+  x.forEach((_, point) => {
+    if (breaks.has(point) || low[point] === null) runs.push([]);
+    if (low[point] !== null) runs.at(-1).push(point);
+  });
+  const around = (out, back) => runs.flatMap((run) => [...run.map((point) => out[point]), ...run.map((point) => back[point]).reverse(), null]);
+  return { x: around(x, x), y: around(low, high) };
 }
 
 function heatLane(title, series, values, look, yaxis) {

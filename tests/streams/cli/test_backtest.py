@@ -6,7 +6,7 @@ import pytest
 
 from streams.cli.main import app
 from streams.errors import InputError
-from tests.support import noise, replay, stepped, write_csv
+from tests.support import noise, replay, shiftwatch, stepped, write_csv
 
 FLOW = stepped(600, 1, 300, size=8)[:, 0]
 
@@ -27,12 +27,18 @@ def test_the_table_has_a_line_for_each_alarm(tmp_path, capsys):
         ("a" * 300, "no alarms in 300 rows of 1 key\n"),
         ("ab" * 3, "too few rows to judge: 6 rows of 2 keys"),
         ("a" * 300 + "b", "no alarms in 301 rows of 2 keys\n1 key had too few rows to judge"),
+        ("a" * 40, "too few rows to judge: 40 rows of 1 key"),
     ],
-    ids=["calm", "short", "both"],
+    ids=["calm", "short", "both", "barely trained"],
 )
 def test_no_alarms_is_told_apart_from_too_few_rows(tmp_path, capsys, keys, verdict):
     replay(write_csv(tmp_path / "x.csv", id=keys, flow=noise(len(keys), 1)[:, 0]), "--key", "id")
     assert verdict in capsys.readouterr().err
+
+
+def test_seconds_from_zero_are_elapsed_time_and_no_dates(tmp_path):
+    file = write_csv(tmp_path / "x.csv", time=np.arange(600) / 2, flow=FLOW)
+    assert shiftwatch("replay", file).stdout.splitlines()[1].split()[:3] == ["x", "150.00", "s"]
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".jsonl"])
