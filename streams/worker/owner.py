@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 _SAVING_SECONDS = 4
 _RETRY_SECONDS = 1
 # A worker that keeps up lets this many records gather, within these times, since few at a time cost far more each.
-_GATHERED_RECORDS, _LEAST_GATHERING_SECONDS, _MOST_GATHERING_SECONDS = 8000, 0.04, 0.18
+_GATHERED_RECORDS, _LEAST_GATHERING_SECONDS, _MOST_GATHERING_SECONDS = 4000, 0.04, 0.35
 _LONGEST_WAY_GIVEN = 0.5
 # Partitions share their agent, so one that Kafka keeps waiting this long is set aside, and the others go on.
 _PATIENCE_SECONDS = 1
