@@ -118,7 +118,8 @@ def at_work(members: Iterable[Member]) -> list[Member]:
 
 
 def unowned(partitions: Mapping[str, Iterable[int]], owned: Mapping[str, Collection[int]]) -> list[tuple[str, int]]:
-    return sorted((topic, at) for topic, its in partitions.items() for at in its if at not in owned.get(topic, ()))
+    """In the order of the topics given, so that a source is named before those that serve it."""
+    return [(topic, at) for topic, its in partitions.items() for at in sorted(its) if at not in owned.get(topic, ())]
 
 
 def owned_by(assignments: Iterable[Iterable[tuple[str, Collection[int]]]]) -> dict[str, set[int]]:

@@ -200,7 +200,7 @@ def test_no_key_is_silent_while_its_records_wait_to_be_routed(proxy, proxied):
     assert worker.metric("silences_total") == 0
     proxy.mend()
     wait_for(lambda: worker.metric("silences_total"))
-    assert [notice["last"]["index"] for notice in wait_for(proxied.alarms)] == [8]
+    assert [notice["last"]["index"] for notice in wait_for(proxied.notices)] == [8]
 
 
 def test_switching_repartition_back_and_forth_revives_no_stale_key(noida):

@@ -39,7 +39,7 @@ def test_a_damaged_table_and_an_empty_disk_are_rebuilt_from_the_changelog(deploy
         deployment.catch_up()
         worker.terminate()
         assert worker.wait(15) == 0
-    tables = sorted((deployment.folder / "a").rglob("*.db"))
+    tables = sorted(table for table in (deployment.folder / "a").rglob("*.db") if "-incidents" not in table.name)
     for table, pattern in zip(tables, ("MANIFEST-*", "*.sst", "*.log", "CURRENT"), strict=True):
         files = list(table.glob(pattern))
         assert files
