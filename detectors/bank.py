@@ -3,29 +3,20 @@
 import json
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from detectors import codec
+from detectors import codec, format_1
 from detectors.change import Change
 from detectors.compiled import Floats, Ints
-from detectors.explain import field_shifts
-from detectors.explain_curves import curve_shift
-from detectors.history import (
-    LEAST_KEPT,
-    SEEN,
-    History,
-    begin_regime,
-    blank_history,
-    either_side,
-    recent,
-)
+from detectors.explain import describe_change
+from detectors.history import LEAST_KEPT, REGIME, SEEN, History, begin_regime, blank_history
 from detectors.settings import Settings
 
-_ONLY_KEY, _NO_STAMP = np.zeros(1, np.int64), np.zeros(1)
+_ONLY_KEY = np.zeros(1, np.int64)
 
 
 class Verdict(NamedTuple):
@@ -35,19 +26,20 @@ class Verdict(NamedTuple):
     stamp: float
     statistic: float
     threshold: float
-    weights: Floats | None = None
-    kinds: Sequence[str] | None = None
+    doubtful: int = 0  # of those rows, how many of the first may not have changed
 
 
 class Context(NamedTuple):
     """What a bank is told about its rows. It is not saved, so it may change between runs.
 
     `inputs` are columns that explain the others and never alarm. `local_time` turns seconds since 1970 into the same
-    on the devices' own clock, which their schedules follow.
+    on the devices' own clock, which their schedules follow. Without `set_points`, a field that keeps stepping to new
+    levels is never taken to do so by habit.
     """
 
     inputs: tuple[int, ...] = ()
     local_time: Callable[[Floats], Floats] | None = None
+    set_points: bool = True
 
 
 class Bank(ABC):
@@ -60,15 +52,14 @@ class Bank(ABC):
     # Settings that a saved key may differ in, because what it has learnt does not depend on them.
     retunable: ClassVar[tuple[str, ...]] = ()
 
-    def __init__(self, name: str, settings: Settings, width: int, grid: Floats | None) -> None:
-        self.settings, self.width, self.grid = settings, width, grid
+    def __init__(self, name: str, settings: Settings, width: int, grid: Floats | None, context: Context) -> None:
+        self.settings, self.width, self.grid, self.context = settings, width, grid, context
         points = None if grid is None else grid.tolist()
         self.header = describe_bank(name, settings, width, points)
-        self.context = Context()
         self._kept = max(LEAST_KEPT, settings.training)
         self._free: list[int] = []
         self._capacity = 0
-        self._arrays: list[NDArray[Any]] = []
+        self._arrays: dict[str, NDArray[Any]] = {}
 
     @abstractmethod
     def _blank(self, keys: int) -> tuple[Any, ...]:
@@ -102,15 +93,15 @@ class Bank(ABC):
         return self._free.pop()
 
     def close(self, key: int) -> None:
-        for array in self._arrays:
+        for array in self._arrays.values():
             array[key] = 0
         self._free.append(key)
 
     def update(self, keys: Ints, rows: Floats, stamps: Floats) -> list[tuple[int, Change]]:
         """Gives row i to `keys[i]`, and returns each change with the position of the row that raised it.
 
-        `keys` are open keys and `rows` is `width` wide, without infinities. A stamp is any
-        number the caller wants back for the onset row, such as its time.
+        `keys` are open keys and `rows` is `width` wide, without infinities. A stamp is
+        the row's time in seconds since 1970, or NaN.
         """
         return [(at, change) for at, change in self.steps(keys, rows, stamps) if change]
 
@@ -124,28 +115,23 @@ class Bank(ABC):
             yield at, self._attend(int(keys[at]))
             start = at + 1
 
-    def update_only_key(self, row: Floats) -> Change | None:
+    def update_only_key(self, row: Floats, stamp: Floats) -> Change | None:
         """The short way for a bank of one key. `row` is a C-ordered float64 array of shape (1, `width`)."""
-        return None if self._advance(_ONLY_KEY, row, _NO_STAMP, 0) else self._attend(0)
+        return None if self._advance(_ONLY_KEY, row, stamp, 0) else self._attend(0)
 
     @property
     def key_bytes(self) -> int:
         """The memory that one key takes."""
-        return sum(array.nbytes for array in _leaves((blank_history(1, self._kept, self.width), self._blank(1))))
+        return sum(array.nbytes for array in _named(blank_history(1, self._kept, self.width), self._blank(1)).values())
 
     def forget_presence(self, key: int) -> None:  # noqa: B027 (only some methods watch for it)
         """Learns again which fields to expect, so that those which are no longer picked are not missed."""
 
+    def accept(self, key: int) -> None:  # noqa: B027 (the published methods start afresh at each change)
+        """Takes what the key does now for normal, beside its older habits, and closes its incident."""
+
     def rows_seen(self, key: int) -> int:
         return int(self.history.marks[key, SEEN])
-
-    def adopt(self, other: "Bank", key: int) -> int:
-        """Opens a key that starts from the recent rows of a narrower bank's key; the new columns are missing."""
-        rows, stamps = recent(other.history, key)
-        rows = np.pad(rows, ((0, 0), (0, self.width - other.width)), constant_values=np.nan)
-        adopted = self.open_at(other.rows_seen(key) - len(rows))
-        self.update(np.full(len(rows), adopted), rows, stamps)
-        return adopted
 
     def open_at(self, index: int) -> int:
         """Opens a key whose first row will have this index."""
@@ -154,55 +140,56 @@ class Bank(ABC):
         return key
 
     def dump(self, key: int) -> bytes:
-        return codec.pack([self.header, *(array[key].tobytes().rstrip(b"\0") for array in self._arrays)])
+        return codec.pack(self.header, {name: array[key : key + 1] for name, array in self._arrays.items()})
 
     def load(self, data: bytes) -> int:
-        """Opens a key from `dump`'s bytes."""
-        header, *sections = codec.unpack(data)
-        retuned = header != self.header
-        if retuned and self._lasting(header) != self._lasting(self.header):
+        """Opens a key from `dump`'s bytes, which may be those of an earlier release."""
+        saved = codec.unpack(data)
+        if saved.header != self.header and self._lasting(saved.header) != self._lasting(self.header):
             raise codec.OtherSettingsError("the state was saved with other settings")
         key = self.open()
-        for array, section in zip(self._arrays, sections, strict=True):
-            array[key].reshape(-1).view(np.uint8)[: len(section)] = np.frombuffer(section, np.uint8)
-        if retuned:
-            self._retune(key)
+        if saved.format == 1:
+            self._migrate(key, list(saved.arrays.values()))
+        else:
+            for name, section in saved.arrays.items():
+                codec.fill(self._arrays[name][key : key + 1], section)
         return key
+
+    def _migrate(self, key: int, arrays: list[bytes]) -> None:
+        """Format 1 differs only in its history, unless a method says otherwise."""
+        format_1.load_history(self.history, key, arrays)
+        for name, section in zip(
+            list(self._arrays)[len(self.history) :], arrays[format_1.HISTORY_ARRAYS :], strict=True
+        ):
+            codec.fill(self._arrays[name][key : key + 1], section)
 
     def _lasting(self, header: bytes) -> Any:
         described = json.loads(header)
         described["settings"] |= dict.fromkeys(self.retunable)
         return described
 
-    def _retune(self, key: int) -> None:
-        """Brings a key that was saved with other `retunable` settings under this bank's."""
-        raise NotImplementedError
-
-    def _report(self, key: int, verdict: Verdict, reuse: int) -> Change:
-        """Describes a change, and begins a new regime with its last `reuse` rows."""
-        seen = self.rows_seen(key)
-        before, after = either_side(self.history, key, verdict.length)
-        latest = np.column_stack(recent(self.history, key))
-        begin_regime(self.history, key, seen - reuse)
-        return Change(
-            index=seen - 1,
-            onset=seen - verdict.length,
-            statistic=float(verdict.statistic),
-            threshold=float(verdict.threshold),
-            onset_stamp=float(verdict.stamp),
-            fields=field_shifts(before, after, verdict.weights, verdict.kinds) if self.grid is None else (),
-            curve=None if self.grid is None else curve_shift(self.grid, before, after, verdict.weights, verdict.kinds),
+    def _report(self, key: int, verdict: Verdict) -> Change:
+        """Describes a change as an incident of its own, and begins to train again."""
+        seen, since = self.rows_seen(key), int(self.history.marks[key, REGIME])
+        found = Change(
+            seen - 1,
+            seen - verdict.length,
+            float(verdict.statistic),
+            float(verdict.threshold),
+            float(verdict.stamp),
             incident=seen - 1,
-            recent=latest,
         )
+        change = describe_change(found, self.history, key, since, self.grid, doubtful=verdict.doubtful)
+        begin_regime(self.history, key, seen)
+        return change
 
     def _grow(self) -> None:
         old, capacity = self._capacity, max(1, 2 * self._capacity)
         self.history: History = blank_history(capacity, self._kept, self.width)
         self.state: Any = self._blank(capacity)
-        arrays = list(_leaves((self.history, self.state)))
-        for smaller, larger in zip(self._arrays, arrays, strict=False):
-            larger[:old] = smaller
+        arrays = _named(self.history, self.state)
+        for name, smaller in self._arrays.items():
+            arrays[name][:old] = smaller
         self._arrays, self._capacity = arrays, capacity
         self._free.extend(range(capacity - 1, old - 1, -1))
 
@@ -211,6 +198,9 @@ def describe_bank(name: str, settings: Settings, width: int | None, grid: list[f
     return json.dumps({"detector": name, "settings": vars(settings), "width": width, "grid": grid}).encode()
 
 
-def _leaves(state: tuple[Any, ...]) -> Iterator[NDArray[Any]]:
-    for part in state:
-        yield from _leaves(part) if isinstance(part, tuple) else (part,)
+def _named(history: History, state: Any) -> dict[str, NDArray[Any]]:
+    def leaves(prefix: str, parts: Any) -> Iterator[tuple[str, NDArray[Any]]]:
+        for name, part in parts._asdict().items():
+            yield from leaves(f"{prefix}{name}.", part) if isinstance(part, tuple) else [(prefix + name, part)]
+
+    return dict([*leaves("history.", history), *leaves("", state)])

@@ -12,8 +12,6 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from detectors.linking import LinkOnlyCompiler
-
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Ints = NDArray[np.int64]
@@ -27,7 +25,6 @@ _OPTIONS: dict[str, Any] = {
     "_nrt": False,
     "no_cfunc_wrapper": True,
 }
-_INNER_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": LinkOnlyCompiler}
 
 
 def _source_digest() -> str:
@@ -37,35 +34,39 @@ def _source_digest() -> str:
 
 
 _SOURCE_DIGEST = _source_digest()
+_DISABLED = numba.config.DISABLE_JIT  # type: ignore[attr-defined]
+_COMPILED: dict[Any, Callable[..., Any]] = {}
 
 
 def entry(function: _F) -> _F:
     """A kernel that Python calls. Its machine code is cached on disk."""
     dispatcher: Any = numba.njit(cache=True, **_OPTIONS)(function)
-    # Numba watches only the entry's own file, and would run stale code after an upgrade changed a callee.
-    dispatcher._cache._cache_file._source_stamp = _SOURCE_DIGEST
+    if not _DISABLED:
+        # Numba watches only the entry's own file, and would run stale code after an upgrade changed a callee.
+        dispatcher._cache._cache_file._source_stamp = _SOURCE_DIGEST
     return cast(_F, dispatcher)
 
 
-def unchecked(function: _F, *example: Any) -> _F:
-    """An entry's machine code for arguments of these types, which the caller must keep to.
+def unchecked(function: Any, *arguments: Any) -> Any:
+    """Calls an entry, which must always be given the same types.
 
     Working out the types of many arrays takes Numba several times longer than one row does.
     """
-    return cast(_F, cast(Any, function).compile(tuple(map(numba.typeof, example))))
+    if function not in _COMPILED:
+        _COMPILED[function] = function if _DISABLED else function.compile(tuple(map(numba.typeof, arguments)))
+    return _COMPILED[function](*arguments)
 
 
 def inline(function: _F) -> _F:
     """A kernel on the path of every row, folded into its caller."""
-    return cast(_F, numba.njit(forceinline=True, **_INNER_OPTIONS)(function))
+    return cast(_F, numba.njit(forceinline=True, **_OPTIONS)(function))
+
+
+def expanded(function: _F) -> _F:
+    """A kernel whose body is written into its caller, as one must be that returns a tuple of records."""
+    return cast(_F, numba.njit(inline="always", **_OPTIONS)(function))
 
 
 def kernel(function: _F) -> _F:
-    """A kernel that only other kernels call."""
-    return cast(_F, numba.njit(**_INNER_OPTIONS)(function))
-
-
-def finite_kernel(function: _F) -> _F:
-    """A kernel that never meets NaN, which lets a search for the least value vectorise."""
-    options: dict[str, Any] = _INNER_OPTIONS | {"fastmath": True}
-    return cast(_F, numba.njit(**options)(function))
+    """A kernel that other kernels call."""
+    return cast(_F, numba.njit(**_OPTIONS)(function))

@@ -20,6 +20,8 @@ _WIDEST_BRIDGE = 0.25
 _PLAIN_SHIFT = 6.0
 # A variance that has grown by this factor explains a smaller difference of means.
 _PLAIN_GROWTH = 2.5
+# A few sparse curves give fewer degrees of freedom than this, which say nothing of their variance.
+_LEAST_FREEDOM = 20
 
 
 def curve_shift(
@@ -33,9 +35,8 @@ def curve_shift(
     known, variances = ~np.isnan(difference), (_typical_variance(before), _typical_variance(after))
     seen = "level" if weights is None or kinds is None else kinds[int(weights.argmax())]
     errors = _standard_errors(difference[known], after.size[known], max(variances))
-    in_mean = (
-        kinds is None or errors > _PLAIN_SHIFT or (seen == "level" and variances[1] <= _PLAIN_GROWTH * variances[0])
-    )
+    grown = variances[1] > _PLAIN_GROWTH * variances[0] and np.maximum(after.size - 1, 0).sum() >= _LEAST_FREEDOM
+    in_mean = kinds is None or errors > _PLAIN_SHIFT or (seen == "level" and not grown)
     return CurveShift(
         grid=tuple(grid.tolist()),
         before=_listed(old),

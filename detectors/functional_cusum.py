@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from detectors.adaptive.bank import AdaptiveBank
-from detectors.bank import Bank
+from detectors.bank import Bank, Context
 from detectors.compiled import Floats
 from detectors.detector import Detector
 from detectors.grid import checked_grid
@@ -71,10 +71,10 @@ class FunctionalCUSUM(Detector):
             raise ValueError(f'method="paper" keeps every curve of its horizon, so {LONGEST_HORIZON} is the longest')
         super().__init__(settings, None if grid is None else checked_grid(grid))
 
-    def _new_bank(self, width: int, grid: Floats | None) -> Bank:
+    def _new_bank(self, width: int, grid: Floats | None, context: Context) -> Bank:
         if grid is None:
             grid = np.arange(width, dtype=float)
         if len(grid) != width:
             raise ValueError(f"the grid has {len(grid)} points and the curve has {width} values")
         method = PaperCUSUMBank if self.settings.method == "paper" else AdaptiveBank
-        return method(self.name, self.settings, width, grid)
+        return method(self.name, self.settings, width, grid, context)

@@ -1,7 +1,7 @@
 """Online RFF-MMD, for readings and audio frames."""
 
 from detectors.adaptive.bank import AdaptiveBank
-from detectors.bank import Bank
+from detectors.bank import Bank, Context
 from detectors.compiled import Floats
 from detectors.detector import Detector
 from detectors.paper.rff import PaperRFFBank
@@ -19,7 +19,8 @@ class RFFMMD(Detector):
         alpha: Chance of any false alarm, ever or within each `horizon`.
         horizon: Rows after training that `alpha` covers. A new horizon then begins.
         method: "adaptive" learns each key's noise; "paper" is the published method, for independent rows.
-        frequencies: Random frequencies over all fields together; 5 when adaptive, 100 for the paper.
+        frequencies: Random frequencies: for the paper 100, over all fields together. When adaptive they are for each
+            field's waveform: 32 if a row has one or two fields, and otherwise none.
         kernel: "gaussian", "laplacian", "matern32" or "matern52".
         bandwidth: The paper's kernel length scale. By default, the median heuristic on the training rows.
         training: Rows learnt from before watching; 32 when adaptive, 100 for the median heuristic.
@@ -52,7 +53,7 @@ class RFFMMD(Detector):
         min_change: float = 0.25,
         seed: int = 0,
     ) -> None:
-        usual_frequencies, usual_training = (100, 100) if method == "paper" else (5, 32)
+        usual_frequencies, usual_training = (100, 100) if method == "paper" else (None, 32)
         super().__init__(
             Settings(
                 method=method,
@@ -68,6 +69,6 @@ class RFFMMD(Detector):
             )
         )
 
-    def _new_bank(self, width: int, grid: Floats | None) -> Bank:
+    def _new_bank(self, width: int, grid: Floats | None, context: Context) -> Bank:
         method = PaperRFFBank if self.settings.method == "paper" else AdaptiveBank
-        return method(self.name, self.settings, width, None)
+        return method(self.name, self.settings, width, None, context)

@@ -23,7 +23,7 @@ class Settings:
     seed: int
     min_change: float
     bandwidth: float | None
-    frequencies: int = 1
+    frequencies: int | None = 1
     kernel: str = "gaussian"
     calibration: str = "simulation"
 

@@ -4,9 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detectors.adaptive.monitor import project_rows
-from detectors.adaptive.state import NOISE, VALUE, Projection
-from detectors.adaptive.training import quantile
+from detectors.adaptive.curves import NOISE, VALUE, Projection, project_rows
 from detectors.compiled import Floats
 from detectors.history import describe
 
@@ -22,13 +20,12 @@ class Baseline(NamedTuple):
     ragged: bool
 
 
-def learn_baseline(curves: Floats, grid: Floats, projection: Projection) -> tuple[Floats, Baseline]:
-    """Returns the curves as fields too."""
+def learn_baseline(curves: Floats, grid: Floats, projection: Projection) -> Baseline:
     mean, out = _mean_curve(curves, grid, projection), np.empty((2, len(curves), projection.basis.shape[1]))
     project_rows(curves, mean, np.zeros(out.shape[2]), projection, out)
-    usual = np.nan_to_num(quantile(out[NOISE], 0.5))
+    usual = np.ma.median(np.ma.masked_invalid(out[NOISE]), axis=0).filled(0)
     unusual = project_rows(curves, mean, usual, projection, out)
-    return out[VALUE], Baseline(mean, usual, unusual > _MOST_UNUSUAL * len(curves))
+    return Baseline(mean, usual, unusual > _MOST_UNUSUAL * len(curves))
 
 
 def as_fields(curves: Floats, mean: Floats, usual: Floats, projection: Projection) -> Floats:

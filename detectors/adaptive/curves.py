@@ -8,25 +8,33 @@ for white noise. A noisier field is shrunk to make up for it, and a curve with u
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from detectors.adaptive.state import CENTRE, NOISE, USUAL, VALUE, Projection
-from detectors.compiled import Floats, Ints, Singles, kernel
+from detectors.compiled import Floats, Ints, entry, kernel
 from detectors.grid import quadrature
 
 _BINS = 32
 COSINES = _MOST_STRETCHES = 16
 # Rows of `Projection.bins`: the mean residual, its weight, and its variance for white noise.
 _RESIDUAL, _WEIGHT, _VARIANCE = range(3)
-# Rows of `Projection.fields` that only this module uses: weight gathered for one bin, and that on bins with values.
-_GATHERED, _COVERED = 2, 3
+# Rows of `Projection.fields`: the field, its noise, weight gathered for one bin, and weight on bins with values.
+VALUE, NOISE, _GATHERED, _COVERED = range(4)
 # A curve is unusual when gaps change the variance of this share of its fields by more than this factor.
 _MOST_ODD, _UNUSUAL = 0.2, 1.15
 # A field that gaps make this many times noisier is missing.
 _TOO_NOISY = 4.0
-# The regime's running mean replaces the training mean at points with this many values.
-_SETTLED_VALUES = 32
+
+
+class Projection(NamedTuple):
+    """How a curve becomes fields; all empty when rows are not curves."""
+
+    bin_of: Ints  # [point]
+    weights: Floats  # [point]
+    basis: Floats  # [bin, field]
+    bins: Floats  # working space: [row, bin]
+    fields: Floats  # working space: [row, field]
 
 
 def no_projection() -> Projection:
@@ -48,7 +56,7 @@ def projection_for(grid: Floats) -> Projection:
 
 def _with_space(bin_of: Ints, weights: Floats, basis: Floats) -> Projection:
     bins, fields = basis.shape
-    return Projection(bin_of, weights, basis, np.zeros(len(weights)), np.zeros((3, bins)), np.zeros((4, fields)))
+    return Projection(bin_of, weights, basis, np.zeros((3, bins)), np.zeros((4, fields)))
 
 
 def emphasis(cosines: int, fields: int) -> Floats:
@@ -130,20 +138,13 @@ def is_unusual(noises: Floats, usual: Floats) -> bool:
     return odd > _MOST_ODD * count
 
 
-@kernel
-def hide_spreads(z: Singles, width: int) -> None:
-    for f in range(width, 3 * width + 1):
-        z[f] = np.nan
-
-
-@kernel
-def refresh_mean(mean: Floats, counts: Floats, running: Floats, fields: Floats, projection: Projection) -> None:
-    """Measures gaps against the running mean. The fields' centres move too, so whole curves see no difference."""
-    for p in range(len(mean)):
-        projection.curve[p] = running[p] if counts[p] >= _SETTLED_VALUES and not np.isnan(mean[p]) else mean[p]
-    project(projection.curve, mean, fields[USUAL], projection)
-    for c in range(fields.shape[1]):
-        if not np.isnan(projection.fields[VALUE, c]):
-            fields[CENTRE, c] -= projection.fields[VALUE, c]
-    for p in range(len(mean)):
-        mean[p] = projection.curve[p]
+@entry
+def project_rows(curves: Floats, mean: Floats, usual: Floats, projection: Projection, out: Floats) -> int:
+    """Fills `out`: [(VALUE, NOISE), curve, field]. Returns how many of the curves are unusual."""
+    unusual = 0
+    for at in range(len(curves)):
+        project(curves[at], mean, usual, projection)
+        for c in range(len(usual)):
+            out[VALUE, at, c], out[NOISE, at, c] = projection.fields[VALUE, c], projection.fields[NOISE, c]
+        unusual += is_unusual(projection.fields[NOISE], usual)
+    return unusual

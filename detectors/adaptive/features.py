@@ -1,122 +1,96 @@
-"""Turns a row into features whose means move when its distribution does.
-
-Each field is standardised. Its *level* is its value, clipped about a slow tracker, so a spike counts for little.
-The tracker follows the level, however far it goes. Every other feature is a bounded function of the *deviation* from
-the tracker, and so stays alert on a sensor that drifts.
-
-A field that nearly always has one value has no scale. Its deviation says only whether it is above or below that
-value, and it has a level and a spread but takes no part in the other features.
-"""
+"""Which Fourier features a field has, and how the false alarms are shared among them."""
 
 import math
 
 import numpy as np
 
-from detectors.adaptive.state import (
-    CENTRE,
-    CLIPPED,
-    COUNTED,
-    FROM,
-    GAIN,
-    LEAP,
-    OWED,
-    PREVIOUS,
-    RUN,
-    TRACKER,
-    VARIES,
-    Embedding,
+from detectors.adaptive.state import GROUP, UNIT, Record, Records, record_type
+from detectors.compiled import Single, Singles, inline
+from detectors.fourier import draw_frequencies, sine_cosine
+
+# The signals that are made from a field. LAGS is the first of the projections of its last values.
+VALUE, STEP, MODE, RELATION, COUPLING, PAIR, SCHEDULE, TIMING, SWING, LAGS = range(10)
+PROJECTED_VALUES, STRIDES = 6, 4
+SINE, COSINE = 0.0, math.pi / 2
+
+# Signal, frequency, phase and share of the false alarms. Low frequencies see level and spread, which change most often.
+_FIRST_GROUP = (
+    (VALUE, 0.45, SINE, 6),
+    (VALUE, 0.7, COSINE, 3),
+    (VALUE, 0.12, SINE, 3),
+    (VALUE, 2.0, COSINE, 1),
+    (VALUE, 3.6, COSINE, 1),
+    (VALUE, 1.6, SINE, 1),
+    (VALUE, 4.5, SINE, 1),
+    (MODE, 0.35, SINE, 2),
+    (STEP, 0.7, COSINE, 1),
+    (RELATION, 0.35, SINE, 2),
+    (RELATION, 0.7, COSINE, 1),
+    (COUPLING, 0.5, SINE, 1),
+    (PAIR, 0.5, SINE, 1),
+    (SCHEDULE, 0.35, SINE, 2),
+    (TIMING, 0.3, SINE, 2),
+    (SWING, 0.3, SINE, 2),
 )
-from detectors.compiled import Floats, Single, Singles, inline, kernel
-from detectors.fourier import fourier_features, sine_cosine
+_SECOND_GROUP = (
+    *((VALUE, frequency, SINE, 0.5) for frequency in (1.0, 2.3, 3.3, 5.6, 7.0, 8.5)),
+    *((VALUE, frequency, COSINE, 0.5) for frequency in (0.25, 1.4, 2.8, 4.5, 5.6, 7.0, 8.5)),
+    (STEP, 1.2, SINE, 1),
+    (STEP, 2.5, COSINE, 1),
+    (STEP, 0.2, COSINE, 1),
+)
+LEVEL_FEATURE, SPREAD_FEATURE, LINEAR_FEATURE, MODE_FEATURE, STEP_FEATURE = 0, 1, 2, 7, 8
+_PROJECTION_SHARE = 0.3
+# Residuals level off at this many of their deviations, so that a huge one cannot wrap round to look small.
+_SATURATION = 4.0
 
-# In standard deviations. Clipping here costs normal data under 1% of its information.
-CLIP = 2.75
-# Slow enough to add only 7% to the variance of the deviations of white noise.
-TRACKING = 1 / 8
-# Each field's own Fourier frequency: its sine is 0 at the clip, so a spike adds nothing to a pair's product.
-_OWN_FREQUENCY = Single(math.pi / CLIP)
-# Steps between rows are cut here. Their root is nearly symmetric, and far from 0 unless the sensor sticks.
-_LONGEST_STEP = 4.0
-# Squares of sums stay finite in single precision.
-_FARTHEST = 1e7
-# Times any difference of kept values, this stays finite.
-_LARGEST_GAIN = 1e100
-# After this many rows in a row beyond the clip, the tracker leaps to the nearest of them.
-_CONFIRMING_ROWS, _RAREST_RUN = 4, 1e-8
-
-
-def unclipped(deviations: Floats, gain: Floats) -> Floats:
-    """In standard deviations, bounded only so that sums and squares stay finite."""
-    return np.clip(deviations * np.minimum(gain, _LARGEST_GAIN), -_FARTHEST, _FARTHEST)
+DESIGN = record_type(
+    ("signal", "i4", GROUP),
+    ("frequency", "f4", GROUP),
+    ("phase", "f4", GROUP),
+    ("softness", "f4", GROUP),
+    ("span", "f4", GROUP),  # the rows that one event can disturb
+    ("penalty", "f4", (2, GROUP)),  # −log of the share of a field's false alarms, and of the pool's
+)
 
 
-@kernel
-def _follow_run(fields: Floats, c: int, value: float) -> None:
-    """Follows a run of clipped values. Once they are too many to be spikes, the tracker leaps to the nearest."""
-    side = math.copysign(1, value - fields[TRACKER, c])
-    if fields[RUN, c] * side <= 0:
-        fields[RUN, c], fields[LEAP, c], fields[COUNTED, c] = 0, value, 0
-        fields[FROM, c] = side * max(side * fields[TRACKER, c], side * fields[PREVIOUS, c])
-    fields[RUN, c] += side
-    fields[LEAP, c] = side * min(side * fields[LEAP, c], side * value)
-    run = abs(fields[RUN, c])
-    if run >= _CONFIRMING_ROWS and (fields[CLIPPED, c] / 2) ** run < _RAREST_RUN:
-        # Never quite 0, because it also marks the leap.
-        fields[OWED, c] = side * max(side * (fields[LEAP, c] - fields[COUNTED, c] / (run - 1)), 1e-9)
-        fields[TRACKER, c] = fields[LEAP, c]
-    fields[COUNTED, c] += fields[TRACKER, c] + side * CLIP
+def group_count(fields: int, projections: int | None) -> int:
+    """Narrow rows can afford more features a field."""
+    if projections is not None:
+        return 2 + -(-projections // GROUP)
+    return 4 if fields <= 2 else 2 if fields <= 4 else 1
 
 
-@inline
-def _field_features(row: Floats, fields: Floats, parts: Singles, z: Singles) -> None:
-    width = len(row)
-    deviations, varying, sines, spreads = parts[0], parts[1], parts[2], z[width : 2 * width]
-    for c in range(width):
-        value, varies = (row[c] - fields[CENTRE, c]) * fields[GAIN, c], fields[VARIES, c]
-        if np.isnan(value):
-            deviations[c] = z[c] = z[2 * width + c] = np.nan
-            varying[c] = np.nan if varies else 0
-            continue
-        value = min(max(value, -_FARTHEST), _FARTHEST)
-        if varies and abs(value - fields[TRACKER, c]) > CLIP:
-            _follow_run(fields, c, value)
-        else:
-            fields[RUN, c] = 0
-        deviation = min(max(value - fields[TRACKER, c], -CLIP), CLIP)
-        deviations[c], varying[c], z[c] = deviation, varies * deviation, fields[TRACKER, c] + deviation
-        z[2 * width + c] = varies * math.sqrt(min(abs(value - fields[PREVIOUS, c]), _LONGEST_STEP))
-        fields[TRACKER, c] += varies * TRACKING * deviation
-        fields[PREVIOUS, c] = value
-    for c in range(width):
-        sines[c] = sine_cosine(_OWN_FREQUENCY * deviations[c])[0]
-        spreads[c] = deviations[c] * deviations[c] * Single(0.5)
+def draw_projections(groups: int, kernel: str, seed: int) -> Singles:
+    """[projection, lag]. Each sums to zero, so that it sees the waveform and not the level."""
+    weights = draw_frequencies(kernel, PROJECTED_VALUES, max(groups - 2, 0) * GROUP, seed).T
+    return np.ascontiguousarray((weights - weights.mean(1, keepdims=True)) / math.sqrt(PROJECTED_VALUES - 1), Single)
+
+
+def make_design(fields: int, groups: int) -> Records:
+    projections = (
+        (LAGS + at, 2.0 ** (at // STRIDES % 4 - 1), COSINE / (1 + at // GROUP % 2), _PROJECTION_SHARE)
+        for at in range((groups - 2) * GROUP)
+    )
+    table = np.array([*_FIRST_GROUP, *_SECOND_GROUP, *projections][: groups * GROUP])
+    signal, frequency, phase, share = table.T.reshape(4, groups, GROUP)
+    design = np.zeros(groups, DESIGN)
+    design["signal"], design["frequency"], design["phase"] = signal, frequency, phase
+    design["softness"] = ((signal > VALUE) & (signal < LAGS)) / _SATURATION**2
+    footprint = np.maximum(PROJECTED_VALUES, 2 * 2 ** ((signal - LAGS) % STRIDES))
+    design["span"] = np.select([signal == STEP, signal >= LAGS], [2, footprint], 1)
+    own = share * ((fields > 1) | ~np.isin(signal, (RELATION, COUPLING, PAIR)))
+    pooled = share * np.isin(signal, (VALUE, STEP, COUPLING))
+    with np.errstate(divide="ignore"):
+        design["penalty"] = np.stack([np.log(shares.sum() / shares) for shares in (own, pooled)], axis=1)
+    return design
 
 
 @inline
-def pooled_spread(spreads: Singles) -> float:
-    total, present = Single(0), 0
-    for c in range(len(spreads)):
-        if not np.isnan(spreads[c]):
-            total += spreads[c]
-            present += 1
-    return float(total) * math.sqrt(len(spreads)) / present if 2 * present > len(spreads) else np.nan
-
-
-@inline
-def embed(row: Floats, fields: Floats, embedding: Embedding) -> bool:
-    """Fills `embedding.features`, with NaN for those that need a missing value. Returns whether there are any."""
-    width, sines, z = len(row), embedding.parts[2], embedding.features
-    _field_features(row, fields, embedding.parts, z)
-    at = 3 * width
-    for lag in range(1, embedding.pair_lags + 1):
-        # Neighbours round a circle. Half way round, each pair would come twice.
-        for c in range(width if 2 * lag < width else lag):
-            z[at] = sines[c] * sines[c + lag if c + lag < width else c + lag - width]
-            at += 1
-    joint = 2 * embedding.frequencies.shape[1]
-    fourier_features(embedding.parts[1], embedding.frequencies, z[at : at + joint])
-    z[at + joint] = pooled_spread(z[width : 2 * width])
-    missing = False
-    for c in range(width):
-        missing |= bool(np.isnan(z[c]))
-    return missing
+def embed(design: Record, signals: Singles, out: Singles) -> None:
+    """z = sin(ω s + φ), in whole units. A signal that is NaN gives NaN."""
+    for j in range(GROUP):
+        out[j] = signals[design.signal[j]]
+    for j in range(GROUP):
+        signal = out[j] / np.sqrt(Single(1) + design.softness[j] * out[j] * out[j])
+        out[j] = np.rint(Single(UNIT) * sine_cosine(design.frequency[j] * signal + design.phase[j])[0])

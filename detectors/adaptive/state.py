@@ -1,189 +1,190 @@
-"""What the adaptive method keeps for each key, and what all keys of a bank share."""
+"""What the adaptive method keeps for each key.
 
-from typing import NamedTuple
+A *channel* is one field, or the *pool*: the mean of the fields' features, which shows a small change in many of them.
+A channel's features come in *groups* of 16, which the processor works on at once. Its *model* is what it has learnt of
+them. During an incident it has two: the USUAL one is set aside, and the CURRENT one learns what the device does now.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from detectors.compiled import Floats, Ints, Singles, kernel
-from detectors.windows import Tails, Windows, blank_windows
+from detectors.compiled import Floats
 
-# Windows of up to 256 rows give tails of up to 1,022: long enough to find a shift of a quarter of a deviation.
-LEVELS = 9
-KEEP = 2
-LONGEST = KEEP << LEVELS
-# Tails are judged from 4 rows, so that no single row can carry one.
-FIRST_LEVEL = 2
-SCALES = LEVELS + 1 - FIRST_LEVEL
-# Features that are also judged together, as an MMD: the fields' levels, and the joint Fourier features.
-GROUPS = 2
-SNAPSHOTS = 2
-# One for the levels and one for the rest, which a step disturbs for a moment.
-SUSPECTS = 2
+Records = NDArray[Any]
+Record = Any
 
-# Columns of `clock`. ROWS counts the regime's rows, and is 0 while training. No row before WATCH_FROM is judged.
-# UNREST counts the regimes in a row that were short. RAGGED curves have no usual gaps, so their spread is not watched.
-# After an alarm, MOVING is ±(1 + the field that moved), which has PATIENCE more rows in which to settle.
-ROWS, NEXT_SNAPSHOT, WATCH_FROM, HAS_GAPS, UNREST, RAGGED, MOVING, PATIENCE = range(8)
-# Rows of `fields`. GAIN is 1 / scale, and NaN for a field that has yet to send enough values. VARIES is 0 for a
-# field that nearly always has one value, and 1 for any other. MOVES is the share of rows that differ from the one
-# before, and CLIPPED the share clipped. USUAL is the variance that white noise gives a curve's field.
-CENTRE, GAIN, VARIES, TRACKER, PREVIOUS, MOVES, CLIPPED, USUAL = range(8)
-# More rows of `fields`. RUN counts the latest rows that were clipped, with their sign. They started FROM one value, and
-# LEAP is the nearest of theirs. COUNTED sums their levels, and each is OWED more once they prove real. RECORD is the
-# longest leap so far.
-RUN, FROM, LEAP, COUNTED, OWED, RECORD = range(8, 14)
-# Rows of `Projection.fields`.
-VALUE, NOISE = range(2)
-# In `Screen.limits`: how far slow noise is doubted, from 0 to 1.
-SCEPTICISM = 1 + GROUPS
-# Rows of `moments`: each feature's mean as of the last snapshot, running means of powers of its deviation, the share
-# of rows that it has missed, and the rows since it was last present.
-MEAN, SQUARE, CUBE, FOURTH, ABSENCE, GAP = range(6)
-# Rows of `shape`, which describe a single row's feature.
-VARIANCE, JUMP, UPWARD, HEAVINESS = range(4)
-# Entries of `Workspace.verdict`. MARGIN is the evidence less its threshold.
-MARGIN, LENGTH, STAMP = range(3)
-# Rows of `Workspace.vectors`: the regime's mean; the tail's difference from all before it, and from the nearest
-# rows; its square over the screen's noise; and, once weighed, its exponent.
-OVERALL, DIFFERENCE, NEAR, SCORE, EXPONENT = range(5)
-# Columns of `Suspect.marks`: rows before its onset; the tail that it was found in, and the rows just before that;
-# and the row at which to try it again, or 0 when there is no suspect.
-FEATURE, BEFORE, FIRST_LENGTH, NEAR_ROWS, REVIEW = range(5)
-# Columns of `Suspect.values`. BEGAN is the stamp of its onset.
-LIMIT, SHORTFALL, BEGAN, FIRST_WHOLE, FIRST_NEAR, SUM_BEFORE = range(6)
-# What a feature measures.
-KINDS = ("level", "spread", "dynamics", "relation", "shape")
-LEVEL, SPREAD, DYNAMICS, RELATION, SHAPE = range(5)
+GROUP = 16
+# A window of level ℓ is the mean of 4^ℓ rows. The last 6 of each level are tested, and are learnt as they leave.
+MERGE, KEPT = 4, 6
+# Features lie within ±UNIT, so that they can be stored in 16 bits.
+UNIT = 32_000.0
+CURRENT, USUAL = range(2)
+# A channel's status. LEARNING is a change that has recurred, and is being added to the usual model.
+NORMAL, CHANGED, LEARNING = range(3)
+# How a field's values are read: as they are, as a total's rise per row or per second, or not at all.
+PLAIN, PER_ROW, PER_SECOND, IGNORED = range(4)
+SHIFT, NOVELTY, RUN, REPEATS, LEAP, ABSENCE = range(6)
+MODES = LEAP_ROWS = 4
+DAY_SLOTS, WEEK_SLOTS = 48, 168
 
 
-class Learnt(NamedTuple):
-    """Updated by every row."""
-
-    total: Floats  # [key, feature]
-    moments: Singles  # [key, moment, feature]
-    allan: Singles  # [key, level, feature]: Allan variance times window length, which is flat for white noise
-    samples: Singles  # [key, level]: how many pairs of windows are behind it
-    coupling: Singles  # [key, level, group]: the sum of squared cross-correlations
+def record_type(*members: tuple[Any, ...]) -> np.dtype[Any]:
+    return np.dtype((np.record, np.dtype(list(members), align=True)))
 
 
-class Snapshots(NamedTuple):
-    """What had been learnt at two earlier rows. A tail is judged by one from before it began."""
-
-    taken: Ints  # [key, snapshot]: at which row; 0 for none
-    shape: Singles  # [key, snapshot, row, feature]
-    allan: Singles  # [key, snapshot, level, feature]
-    samples: Singles  # [key, snapshot, level]
-    coupling: Singles  # [key, snapshot, level, group]
-
-
-class Screen(NamedTuple):
-    """Cheap bounds that rule out nearly every tail."""
-
-    limits: Floats  # [key, (−log of the false alarms allowed a row, each group's largest eigenvalue, SCEPTICISM)]
-    noise: Singles  # [key, scale, feature]: about the least that k × the variance of a mean of k rows can be
-
-
-class Suspect(NamedTuple):
-    """One feature, with its own copy of a snapshot."""
-
-    marks: Ints  # [key, suspect, mark]
-    values: Floats  # [key, suspect, value]
-    shape: Singles  # [key, row, suspect]
-    allan: Singles  # [key, level, suspect]
-    samples: Singles  # [key, suspect, level]
+KEY = record_type(
+    ("rows", "i8"),
+    ("fitted_rows", "i8"),  # rows in the regression's moments
+    ("refit_at", "i8"),
+    ("incident", "i8"),  # 1 + the index of the alarm that opened it, or 0
+    ("incident_onset", "i8"),
+    ("last_alarm", "i8"),
+    ("alarms", "i4"),  # in this incident
+    ("level_steps", "i4", 2),  # down and up, in this incident
+    ("has_baseline", "?"),  # of curves
+    ("ragged", "?"),  # its curves have no usual gaps
+)
+FIELD = record_type(
+    ("values", "i8"),  # since training began
+    ("centre", "f8"),
+    ("scale", "f8"),  # 0 until the field has moved
+    ("step_scale", "f4"),  # this and all that follows is in units of `scale`, from `centre`
+    ("step_power", "f4"),
+    ("latest", "f4", 2 * LEAP_ROWS),  # newest first
+    ("reading", "i1"),
+    ("raw", "f8"),
+    ("raw_time", "f8"),
+    ("rises", "i8"),
+    ("falls", "i8"),
+    ("present", "i8"),
+    ("missed", "i8"),
+    ("gap", "i4"),  # rows since it was last present
+    ("longest_gap", "i4"),
+    ("absence_alarm", "i8"),  # 1 + the index of the alarm that reported it missing, or 0
+    ("mode_centre", "f4", MODES),
+    ("mode_scale", "f4", MODES),
+    ("mode_count", "f4", MODES),
+    ("stray_rows", "i4"),  # the latest rows that were in no mode
+    ("stray_centre", "f4"),
+    ("stray_scale", "f4"),
+    ("intercept", "f4"),
+    ("residual_scale", "f4"),  # 0 while no regression explains the field
+)
+SCHEDULE = record_type(
+    ("slot", "i8"),  # the half hour of the last value
+    ("rows", "f4", 2),  # these three are sums over the present slot, of the day and of the week
+    ("total", "f4", 2),
+    ("error", "f4"),
+    ("rate", "f4"),  # rows in a half hour
+    ("slots", "f4"),  # half hours that have been predicted
+    ("centre", "f4"),  # of the daily profile
+    ("swing", "f4"),  # the profile's mean distance from its centre
+    ("noise", "f4"),  # the field's mean distance from the profile
+)
+CHANNEL = record_type(
+    ("clock", "i8"),  # rows in the windows
+    ("tested_from", "i8"),
+    ("review_at", "i8"),
+    ("run", "i4"),  # rows on this side of the model's centre
+    ("repeats", "i4"),  # rows with the last value
+    ("side", "i1"),
+    ("against", "i1"),  # the latest rows on the other side
+    ("status", "i1"),
+    ("scheduled_rows", "f4"),  # rows in a day, or 0 unless a schedule explains most of what the field does
+    ("alarm", "i8"),  # 1 + the index of the alarm that it must return from, or 0 if it only moved with another
+    ("onset", "i8"),  # of its departure from the usual
+    ("regime", "i8"),  # the onset of its last change
+    ("frozen_until", "i8"),
+    ("episodes", "i4"),  # incidents that it has returned from, and their rows
+    ("episode_rows", "i8"),
+    ("witness", "i4"),  # the feature that tests for a return, and its CUSUM
+    ("midpoint", "f4"),
+    ("gain", "f4"),
+    ("cusum", "f4"),
+    ("calm_rows", "i4"),
+    ("least_calm_rows", "i4"),
+)
+MODEL = record_type(
+    ("rows", "f8"),
+    ("centre", "f8"),
+    ("longest_run", "f4", 2),  # below and above the centre
+    ("run_rows", "f4", 2),
+    ("run_squares", "f4", 2),
+    ("most_repeats", "i4"),
+    ("largest_leap", "f4"),
+    ("mean_step", "f4"),
+    ("correlation", "f4"),  # at lag 1, where other fields or a saved state have shown it; otherwise 0
+    ("experience", "f4"),  # rows of an earlier model which showed that the noise has no long memory
+)
+MOMENTS = record_type(
+    ("average", "f8", GROUP),
+    ("age", "f4", GROUP),  # rows since the feature was first defined
+    ("roughness", "f4", GROUP),  # mean squared step
+    ("cubes", "f4", (2, GROUP)),  # mean cubed deviation, below and above
+)
+SPREAD = record_type(("variance", "f4", GROUP), ("extremes", "i2", (2, GROUP)), ("windows", "i8"))
+WINDOWS = record_type(("means", "i2", (KEPT, GROUP)))
+FINDING = record_type(
+    ("margin", "f8"),  # evidence less threshold
+    ("evidence", "f8"),
+    ("deviation", "f8"),
+    ("length", "i8"),
+    ("feature", "i4"),
+    ("test", "i1"),
+)
 
 
 class AdaptiveState(NamedTuple):
-    clock: Ints  # [key, counter]
-    fields: Floats  # [key, row, field]
-    curve: Floats  # [key, point]: the mean curve; empty unless rows are curves
-    learnt: Learnt
-    snapshots: Snapshots
-    screen: Screen
-    suspect: Suspect
-    windows: Windows
+    keys: Records  # [key]
+    fields: Records  # [key, field]
+    channels: Records  # [key, channel]
+    models: Records  # [key, copy, channel]
+    moments: Records  # [key, copy, channel, group]
+    spreads: Records  # [key, copy, channel, group, level]
+    windows: Records  # [key, channel, group, level]
+    training: Floats  # [key, field, row]: emptied once it is used
+    lags: NDArray[np.float32]  # [key, field, values mod length]: the last standardised values
+    schedules: Records  # [key, field]
+    profiles: NDArray[np.int16]  # [key, field, slot of the day or week]
+    products: Floats  # [key, field, field of its block]: sums of products, and last the field's own sum
+    slopes: NDArray[np.float32]  # [key, field, field of its block]
+    baseline: Floats  # [key, point]: the mean curve
+    usual_noise: Floats  # [key, field]: what white noise gives a curve's field under the usual gaps
 
 
-class Embedding(NamedTuple):
-    """Features lie in this order: levels, spreads, steps, pairs, joint sines and cosines, the pooled spread."""
-
-    pair_lags: int
-    frequencies: Singles  # [field, frequency]
-    parts: Singles  # working space: [(deviation, the same if the field varies, its sine), field]
-    features: Singles  # working space
-
-
-class Projection(NamedTuple):
-    """How a curve becomes fields; all empty when rows are not curves."""
-
-    bin_of: Ints  # [point]
-    weights: Floats  # [point]
-    basis: Floats  # [bin, field]
-    curve: Floats  # working space: [point]
-    bins: Floats  # working space: [row, bin]
-    fields: Floats  # working space: [row, field]
-
-
-class Rules(NamedTuple):
-    kinds: Ints  # [feature]
-    costs: Singles  # [feature]: −log of its share of the false alarms
-    reach: Singles  # [feature]: how far one row can plausibly move it
-    columns: Ints  # [feature, 2]: the fields behind it, or −1 when it is made from them all
-    groups: Ints  # [group, (start, stop)]
-    group_costs: Floats
-    min_change: float
-    rate: float  # false alarms allowed a row; or 0, and then
-    alpha: float  # the chance of any, ever
+class Size(NamedTuple):
+    fields: int
+    channels: int
+    groups: int
+    levels: int
     training: int
+    lags: int
+    block: int
+    points: int
 
 
-class Workspace(NamedTuple):
-    tails: Tails
-    vectors: Singles  # [row, feature]
-    pooled: Singles  # [level, 1]: a group's mean Allan variance
-    verdict: Floats
-    blame: Singles  # [feature]: signed roots of the evidence behind the verdict
+def blank_state(keys: int, size: Size) -> AdaptiveState:
+    fields, channels, groups, levels, training, lags, block, points = size
 
-
-@kernel
-def newer_snapshot(snapshots: Snapshots, key: int) -> int:
-    return int(snapshots.taken[key, 1] > snapshots.taken[key, 0])
-
-
-@kernel
-def pass_verdict(verdict: Floats, margin: float, length: int, stamp: float) -> None:
-    verdict[MARGIN], verdict[LENGTH], verdict[STAMP] = margin, length, stamp
-
-
-def blank_state(keys: int, fields: int, points: int, features: int) -> AdaptiveState:
-    def singles(*rows: int) -> Singles:
-        return np.zeros((keys, *rows, features), np.float32)
+    def zeros(dtype: Any, *shape: int) -> Any:
+        return np.zeros((keys, *shape), dtype)
 
     return AdaptiveState(
-        clock=np.zeros((keys, 8), np.int64),
-        fields=np.zeros((keys, 14, fields)),
-        curve=np.zeros((keys, points)),
-        learnt=Learnt(
-            total=np.zeros((keys, features)),
-            moments=singles(6),
-            allan=singles(LEVELS),
-            samples=np.zeros((keys, LEVELS), np.float32),
-            coupling=np.zeros((keys, LEVELS, GROUPS), np.float32),
-        ),
-        snapshots=Snapshots(
-            taken=np.zeros((keys, SNAPSHOTS), np.int64),
-            shape=singles(SNAPSHOTS, 4),
-            allan=singles(SNAPSHOTS, LEVELS),
-            samples=np.zeros((keys, SNAPSHOTS, LEVELS), np.float32),
-            coupling=np.zeros((keys, SNAPSHOTS, LEVELS, GROUPS), np.float32),
-        ),
-        screen=Screen(np.zeros((keys, 2 + GROUPS)), singles(SCALES)),
-        suspect=Suspect(
-            marks=np.zeros((keys, SUSPECTS, 5), np.int64),
-            values=np.zeros((keys, SUSPECTS, 6)),
-            shape=np.zeros((keys, 4, SUSPECTS), np.float32),
-            allan=np.zeros((keys, LEVELS, SUSPECTS), np.float32),
-            samples=np.zeros((keys, SUSPECTS, LEVELS), np.float32),
-        ),
-        windows=blank_windows(keys, LEVELS, KEEP, features),
+        keys=zeros(KEY),
+        fields=zeros(FIELD, fields),
+        channels=zeros(CHANNEL, channels),
+        models=zeros(MODEL, 2, channels),
+        moments=zeros(MOMENTS, 2, channels, groups),
+        spreads=zeros(SPREAD, 2, channels, groups, levels),
+        windows=zeros(WINDOWS, channels, groups, levels),
+        training=zeros(float, fields, training),
+        lags=zeros(np.float32, fields, lags),
+        schedules=zeros(SCHEDULE, fields),
+        profiles=zeros(np.int16, fields, DAY_SLOTS + WEEK_SLOTS),
+        products=zeros(float, fields, block + 1),
+        slopes=zeros(np.float32, fields, block),
+        baseline=zeros(float, points),
+        usual_noise=zeros(float, fields if points else 0),
     )

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from detectors.bank import Bank, Verdict
+from detectors.bank import Bank, Context, Verdict
 from detectors.change import Change
 from detectors.compiled import Floats, Ints, Single, Singles, entry
 from detectors.grid import quadrature
@@ -64,8 +64,8 @@ def _advance(
 
 
 class PaperCUSUMBank(Bank):
-    def __init__(self, name: str, settings: Settings, width: int, grid: Floats) -> None:
-        super().__init__(name, settings, width, grid)
+    def __init__(self, name: str, settings: Settings, width: int, grid: Floats, context: Context) -> None:
+        super().__init__(name, settings, width, grid, context)
         self._points, self._horizon = grid, settings.horizon or _USUAL_HORIZON
         self._plan = CUSUMPlan(
             roots=np.sqrt(quadrature(grid)),
@@ -97,7 +97,7 @@ class PaperCUSUMBank(Bank):
             self._train(key)
         elif self._plan.statistic[0]:
             gauges[_HORIZON] = 0
-            return self._report(key, self._verdict(key), reuse=0)
+            return self._report(key, self._verdict(key))
         gauges[_HORIZON] += 1
         gauges[_THRESHOLD] = critical_value(self.state.peaks[key], self._level(gauges[_HORIZON]))
         gauges[_BOUND] = self.state.windows.filled[key] = self.state.windows.sums[key] = 0

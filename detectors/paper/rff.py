@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detectors.bank import Bank, Verdict
+from detectors.bank import Bank, Context, Verdict
 from detectors.change import Change
 from detectors.compiled import Floats, Ints, Single, Singles, entry, inline, kernel
 from detectors.fourier import draw_frequencies, fourier_features
@@ -156,11 +156,12 @@ def median_bandwidth(rows: Floats) -> float:
 
 
 class PaperRFFBank(Bank):
-    def __init__(self, name: str, settings: Settings, width: int, grid: Floats | None) -> None:
-        super().__init__(name, settings, width, grid)
-        features = 2 * settings.frequencies
+    def __init__(self, name: str, settings: Settings, width: int, grid: Floats | None, context: Context) -> None:
+        super().__init__(name, settings, width, grid, context)
+        frequencies = settings.frequencies or 1
+        features = 2 * frequencies
         self._plan = RFFPlan(
-            frequencies=draw_frequencies(settings.kernel, width, settings.frequencies, settings.seed),
+            frequencies=draw_frequencies(settings.kernel, width, frequencies, settings.seed),
             arl=settings.arl or 0.0,
             alpha=settings.alpha or 0.0,
             horizon=(settings.horizon or 0) if settings.alpha else 0,
@@ -192,13 +193,13 @@ class PaperRFFBank(Bank):
         n, levels = int(self.state.clock[key, _COUNT]), np.flatnonzero(self.state.windows.filled[key])[:-1]
         k, sums = np.cumsum(2**levels)[:, None], self.state.windows.sums[key, levels, 0].cumsum(0, float)
         squares = k * (n - k) / n * (sums / k - (self.state.total[key] - sums) / (n - k)) ** 2
-        statistic = math.sqrt(squares.sum(1).max(initial=0) / self.settings.frequencies)
+        statistic = math.sqrt(squares.sum(1).max(initial=0) / self._plan.frequencies.shape[1])
         return statistic, threshold(n, self._plan.arl, self._plan.alpha)
 
     def _attend(self, key: int) -> Change | None:
         if self.state.bandwidth[key, 0]:
             length, stamp, statistic, limit = self._plan.verdict.tolist()
-            return self._report(key, Verdict(int(length), stamp, statistic, limit), reuse=0)
+            return self._report(key, Verdict(int(length), stamp, statistic, limit, int(length) // 2))
         rows, stamps = recent(self.history, key)
         centre = self.state.centre[key] = describe(rows).mean
         self.state.bandwidth[key] = self.settings.bandwidth or median_bandwidth(np.nan_to_num(rows - centre))

@@ -9,7 +9,7 @@ from detectors import Change, FieldShift, Moments
 from streams.alarms.excerpt import Excerpt, make_excerpt
 from streams.alarms.notice import SCHEMA, Point, key_text, notice_id
 from streams.alarms.sound import summarise_sound
-from streams.alarms.summary import summarise_curve, summarise_fields
+from streams.alarms.summary import summarise_curve, summarise_end, summarise_fields
 from streams.audio import COEFFICIENTS
 from streams.config import StreamConfig
 from streams.config.rules import Severity
@@ -96,18 +96,24 @@ def make_alarm(stream: StreamConfig, key: bytes, detector: str, shape: Shape, ch
         threshold=significant(change.threshold),
         summary="",
         cause="change" if change.ends is None else "return",
-        magnitude=significant(_magnitude(change)),
+        magnitude=significant(change.magnitude),
         excerpt=make_excerpt(change, shape, stream.kind == "audio"),
     )
     if curve := change.curve:
         regions = [Region(*region) for region in curve.regions]
         alarm.curve = Curve(curve.grid, curve.before, curve.after, regions, curve.kind, shape.axis)
-        alarm.summary = summarise_curve(curve, shape.names, shape.axis)
+        alarm.summary, subject = summarise_curve(curve, shape.names, shape.axis), "the curve"
     else:
         names = [column_name(shape, shift.column) for shift in change.fields]
-        alarm.fields = list(map(field_of, names, change.fields))
-        is_mfcc = stream.kind == "audio" and shape.width == COEFFICIENTS
-        alarm.summary = summarise_sound(change.fields) if is_mfcc else summarise_fields(names, change.fields)
+        alarm.fields, subject = list(map(field_of, names, change.fields)), names[0] if names else "the device"
+        if stream.kind == "audio" and shape.width == COEFFICIENTS:
+            alarm.summary, subject = summarise_sound(change.fields), "the sound"
+        else:
+            others = [column_name(shape, shift.other) for shift in change.fields[:1] if shift.other is not None]
+            alarm.summary = summarise_fields(names, change.fields, *others)
+    if change.cause != "change":
+        first = change.fields[0] if change.fields and stream.kind != "audio" else None
+        alarm.summary = summarise_end(subject, change.cause, first)
     return alarm
 
 
@@ -117,14 +123,6 @@ def column_name(shape: Shape, column: int) -> str:
     if shape.width == 1:
         return "value"
     return f"value at {shape.grid[column]:g}" if shape.grid else f"value[{column}]"
-
-
-def _magnitude(change: Change) -> float:
-    if curve := change.curve:
-        steps = [(step, curve.std[0]) for _, _, step in curve.regions]
-    else:
-        steps = [(it.after.mean - it.before.mean, it.before.std) for it in change.fields]
-    return max((abs(step) / std for step, std in steps if std > 0 and math.isfinite(step)), default=0.0)
 
 
 def significant(number: float) -> float:

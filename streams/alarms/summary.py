@@ -10,17 +10,32 @@ from streams.alarms.places import name_stretch
 _WORTH_MENTION = 0.2
 # Curves whose standard deviations are within this ratio have changed in something else.
 _SAME_SPREAD = 0.8
+_TIME_UNITS = ((86_400, "days"), (3600, "h"), (60, "min"))
 
 
-def summarise_fields(names: Sequence[str], shifts: Sequence[FieldShift]) -> str:
+def summarise_fields(names: Sequence[str], shifts: Sequence[FieldShift], other: str | None = None) -> str:
+    """`other` names the field that the first is most related to."""
     if not shifts:
         return "the distribution changed"
-    if shifts[0].kind == "relation" and len(shifts) > 1:
-        return f"the relation between {names[0]} and {names[1]} changed"
+    first = shifts[0]
+    if first.kind == "relation" and (partner := other or (names[1] if len(names) > 1 else None)):
+        if first.observed is None or first.expected is None:
+            return f"the relation between {names[0]} and {partner} changed"
+        return f"{names[0]} is {_off(first.observed, first.expected)} for its {partner}"
     leading = [
         _describe(name, shift) for name, shift in zip(names, shifts, strict=True) if shift.share >= _WORTH_MENTION
     ]
-    return "; ".join(leading[:2]) or f"many fields moved; {_describe(names[0], shifts[0])}"
+    return "; ".join(leading[:2]) or f"many fields moved; {_describe(names[0], first)}"
+
+
+def summarise_end(subject: str, cause: str, shift: FieldShift | None) -> str:
+    if cause == "habit":
+        return f"{subject} moves between levels by habit, which is now learnt"
+    if shift and shift.kind == "missing":
+        return f"{subject} is coming again"
+    if shift and shift.kind == "level" and math.isfinite(shift.before.mean + shift.after.mean):
+        return f"{subject} is back to normal, at {_number(shift.after.mean, shift.after.mean - shift.before.mean)}"
+    return f"{subject} is back to normal"
 
 
 def summarise_curve(curve: CurveShift, names: Sequence[str] | None, axis: str | None) -> str:
@@ -47,9 +62,27 @@ def _noisier(before: float, after: float) -> str:
 
 
 def _describe(name: str, shift: FieldShift) -> str:
-    before, after = shift.before, shift.after
+    before, after, observed, expected = shift.before, shift.after, shift.observed, shift.expected
+    if observed is not None and expected is not None:
+        lasted, longest = _duration(observed, shift.per_row), _duration(expected, shift.per_row)
+        if shift.kind == "missing":
+            return f"{name} has stopped coming: missing for {lasted}, while other fields go on"
+        if shift.kind == "stopped":
+            level = _number(after.mean, after.mean - before.mean)
+            return f"{name} has stopped cycling: at {level} for {lasted}, where {longest} is the longest known"
+        if shift.kind == "schedule":
+            return f"{name} is off its schedule: {_against(observed, expected)} is usual at this time"
+        if shift.kind == "mode":
+            return f"{name} has a new level: {_against(observed, expected)} is usual in that mode"
+    if not math.isfinite(before.mean + after.mean):
+        return f"{name} changed"
+    if shift.kind == "rate":
+        scale, unit = (1, "a row") if shift.per_row else (3600, "an hour")
+        return f"the rate of {name} {_moved(scale * before.mean, scale * after.mean)} {unit}"
     if shift.kind == "level":
-        return f"{name} {'rose' if after.mean > before.mean else 'fell'} {_from_to(before.mean, after.mean)}"
+        return f"{name} {_moved(before.mean, after.mean)}"
+    if shift.kind == "rhythm":
+        return f"{name} has changed its rhythm: its mean {_moved(before.mean, after.mean)}"
     if shift.kind == "stuck":
         return f"{name} is stuck at {after.mean:.10g}"
     if shift.kind == "spread":
@@ -59,15 +92,45 @@ def _describe(name: str, shift: FieldShift) -> str:
     return f"the distribution of {name} changed"
 
 
+def _moved(before: float, after: float) -> str:
+    return f"{'rose' if after > before else 'fell'} {_from_to(before, after)}"
+
+
 def _from_to(before: float, after: float) -> str:
     return f"from {_number(before, after - before)} to {_number(after, after - before)}"
 
 
-def _number(value: float, step: float) -> str:
-    """Rounded to two digits of `step`.
+def _against(observed: float, expected: float) -> str:
+    return f"{_number(observed, observed - expected)}, where {_number(expected, observed - expected)}"
 
-    >>> _number(32.1234, 2.3), _number(1e9 + 0.256, 0.5), _number(4321.9, 700), _number(-0.001, 1)
-    ('32.1', '1000000000.26', '4320', '0')
+
+def _off(observed: float, expected: float) -> str:
+    """In percent, where that is neither tiny nor huge.
+
+    >>> _off(38, 40), _off(-3, -1), _off(1000.2, 1000)
+    ('5% low', '2 low', '0.2 high')
     """
-    decimals = 1 - math.floor(math.log10(abs(step))) if step else 3
-    return f"{round(value, decimals) + 0.0:.15g}"
+    gap = abs(observed - expected)
+    size = f"{gap / expected:.0%}" if 0 < expected / 100 <= gap < expected else _number(gap, gap)
+    return f"{size} {'high' if observed > expected else 'low'}"
+
+
+def _duration(length: float, in_rows: bool) -> str:
+    """
+    >>> _duration(7200, False), _duration(2400, False), _duration(5800, False), _duration(90, True)
+    ('2 h', '40 min', '97 min', '90 rows')
+    """
+    if in_rows:
+        return f"{length:.0f} rows"
+    seconds, unit = next(((size, unit) for size, unit in _TIME_UNITS if length >= 2 * size), (1, "s"))
+    return f"{float(f'{length / seconds:.2g}') if length < 10 * seconds else round(length / seconds):g} {unit}"
+
+
+def _number(value: float, step: float) -> str:
+    """Rounded to two digits of `step`, or to one of its own where that would leave nothing.
+
+    >>> _number(32.1234, 2.3), _number(1e9 + 0.256, 0.5), _number(4321.9, 700), _number(-0.0012, 1)
+    ('32.1', '1000000000.26', '4320', '-0.001')
+    """
+    decimals = 1 - math.floor(math.log10(abs(step))) if step and math.isfinite(step) else 3
+    return f"{(round(value, decimals) or float(f'{value:.1g}')) + 0.0:.15g}"

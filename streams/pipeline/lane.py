@@ -45,7 +45,7 @@ def _selection(patterns: tuple[str, ...]) -> Selection:
 
 def new_bank(stream: StreamConfig, shape: Shape) -> Bank:
     local_time = partial(local_times, ZoneInfo(stream.time_zone)) if stream.time_zone else None
-    context = Context(inputs=form_of(stream, shape).inputs, local_time=local_time)
+    context = Context(inputs=form_of(stream, shape).inputs, local_time=local_time, set_points=stream.kind != "audio")
     return stream.new_detector().bank(shape.width, np.array(shape.grid) if shape.grid else None, context)
 
 

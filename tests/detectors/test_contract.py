@@ -48,14 +48,16 @@ def test_finds_a_change_and_goes_on_to_the_next(make, missing):
 
 
 def test_describes_the_change_in_the_users_units(make):
-    change = make().update_many(100 + two_changes())[0]
-    before, after = (
-        (np.mean(change.curve.before), np.mean(change.curve.after))
+    rows = 100 + two_changes()
+    change = make().update_many(rows)[0]
+    before, after, columns = (
+        (np.mean(change.curve.before), np.mean(change.curve.after), slice(None))
         if change.curve
-        else (change.fields[0].before.mean, change.fields[0].after.mean)
+        else (change.fields[0].before.mean, change.fields[0].after.mean, change.fields[0].column)
     )
     assert before == pytest.approx(100, abs=0.5)
-    assert after == pytest.approx(105, abs=1)
+    assert after == pytest.approx(rows[FIRST : change.index + 1, columns].mean(), abs=0.3)
+    assert change.magnitude == pytest.approx(5, abs=1.5)
 
 
 @given(cuts=st.lists(st.tuples(st.integers(0, 1100), st.booleans()), max_size=8), seed=st.integers(0, 3))

@@ -96,14 +96,20 @@ def test_a_steep_ramp_gives_one_alarm(length):
         assert len(RFFMMD().update_many(rows)) == 1
 
 
-def test_a_key_does_not_grow_deaf_with_its_alarms():
+def test_a_key_that_switches_by_habit_does_not_grow_deaf():
     rows = noise(60_000, 2)
     rows[:, 0] += 3 * (np.arange(60_000) // 500 % 2)
-    assert [change.index // 500 for change in RFFMMD().update_many(rows)] == list(range(1, 120))
+    rows[50_000:, 1] += 2
+    *learning, fault = [change for change in RFFMMD().update_many(rows) if change.ends is None]
+    assert 1 <= len(learning) <= 4
+    assert learning[-1].index < 5000
+    assert (fault.index // 50, fault.fields[0].column) == (1000, 1)
 
 
-def test_a_slow_drift_gives_an_occasional_alarm():
-    assert 1 <= len(RFFMMD().update_many(noise(30_000, 1) + np.arange(30_000)[:, None] / 1000)) <= 12
+@pytest.mark.parametrize("rows_per_deviation", [20, 300, 1000, 5000])
+def test_a_steady_trend_is_reported_at_most_once(rows_per_deviation):
+    for seed in range(5):
+        assert len(RFFMMD().update_many(noise(30_000, 1, seed) - np.arange(30_000)[:, None] / rows_per_deviation)) <= 1
 
 
 def test_a_new_key_is_watched_by_its_fiftieth_row():
