@@ -48,7 +48,7 @@ class Detector(ABC):
         return self._bank_for(rows).update_only_key(rows, stamp)
 
     def update_many(self, rows: ArrayLike, times: Any = None) -> list[Change]:
-        """Takes an (n, d) array, or n numbers, and n times or none. If it raises ValueError, none of the rows was used."""
+        """Takes an (n, d) array or n numbers, with n times or none. If it raises ValueError, no row was used."""
         values = np.require(rows, float, ["C", "W", "E"])
         if values.ndim not in (1, 2):
             raise ValueError(f"update_many takes an (n, d) array, not shape {values.shape}")

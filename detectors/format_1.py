@@ -1,7 +1,7 @@
 """Reads state of format 1: a JSON header, then unnamed arrays in a fixed order, without their trailing zero bytes.
 
 Every method begins with the history: its marks, the moments of older rows, and the last rows. The adaptive method
-goes on with its counters, its fields' scales, its mean curve, its features' sums, and their moments and Allan variances.
+goes on with its counters, its fields' scales, its mean curve, and its features' sums, moments and Allan variances.
 """
 
 from typing import Any, NamedTuple

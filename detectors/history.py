@@ -170,7 +170,14 @@ def between(history: History, key: int, first: int, stop: int) -> Sample:
     known = blocks(history, key, first, stop)
     if len(kept) >= known.length.sum():
         return describe_robustly(kept)
-    size, mean, variance = known.moments
+    in_blocks = _pool(known.moments)
+    rest = kept[len(kept) - min(stop - int(known.start[-1] + known.length[-1]), len(kept)) :]
+    rest = np.where(np.abs(rest - in_blocks.mean) > _SPIKE * np.sqrt(in_blocks.variance), np.nan, rest)
+    return _pool(Sample(*map(np.stack, zip(in_blocks, describe(rest), strict=True))))
+
+
+def _pool(parts: Sample) -> Sample:
+    size, mean, variance = parts
     origin, total = np.fmax.reduce(mean, axis=0), size.sum(0)
     offsets, shares = np.where(size > 0, mean - origin, 0), size / np.maximum(total, 1)
     centre = (shares * offsets).sum(0)

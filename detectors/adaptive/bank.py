@@ -15,6 +15,7 @@ from detectors.adaptive.features import LAGS, LEVEL_FEATURE, RELATION, draw_proj
 from detectors.adaptive.incidents import Incidents
 from detectors.adaptive.models import KeyModels
 from detectors.adaptive.state import CURRENT, FINDING, GROUP, PLAIN, AdaptiveState, Size, blank_state
+from detectors.adaptive.tails import SCRATCH
 from detectors.adaptive.variance import CURVE_LEVELS
 from detectors.bank import Bank, Context
 from detectors.change import Change
@@ -25,7 +26,7 @@ from detectors.settings import Settings
 # Rows of this many fields have a pool, which gets this share of the false alarms.
 _LEAST_POOLED, _POOL_SHARE = 4, 1 / 3
 # Regressions and mean curves are fitted again each time that their rows have grown by this factor.
-_REFIT_GROWTH = 1.5
+_REFIT_GROWTH = 2
 # A curve is often a day or a year, so there are few, and noise that is slow over hundreds of them is a change.
 _CURVE_EXPERIENCE = 500
 
@@ -69,7 +70,7 @@ class AdaptiveBank(Bank):
             projections=projections,
             penalties=self._penalties(),
             findings=np.zeros(size.channels, FINDING),
-            scratch=np.zeros(1, monitor.SCRATCH),
+            scratch=np.zeros(1, SCRATCH),
             signals=np.zeros((fields, LAGS + len(projections)), np.float32),
             row=np.zeros(fields, np.float32),
             centred=np.zeros(fields, np.float32),
@@ -84,7 +85,8 @@ class AdaptiveBank(Bank):
         shares[list(self.context.inputs if self.grid is None else ())] = 0
         shares = np.r_[shares / max(shares.sum(), 1), [_POOL_SHARE] * (self._size.channels - fields)]
         with np.errstate(divide="ignore"):
-            return -np.log(shares)
+            penalties: Floats = -np.log(shares)
+        return penalties
 
     def _blank(self, keys: int) -> AdaptiveState:
         return blank_state(keys, self._size)
@@ -105,12 +107,12 @@ class AdaptiveBank(Bank):
     def _attend(self, key: int) -> Change | None:
         own = self.state.keys[key]
         if self.grid is not None and not own.has_baseline:
-            return self._train_curves(key, self.grid)
-        incidents = self._incidents(key)
+            self._train_curves(key, self.grid)
+            return None
         if self.grid is None:
-            self._reread_counters(key, incidents)
-        change = None
-        if event := incidents.decide(self.plan.findings):
+            self._reread_counters(key)
+        change, is_open = None, own.incident or self.plan.findings["margin"].max() > 0
+        if is_open and (event := (incidents := self._incidents(key)).decide(self.plan.findings)):
             times = self._clock_times(recent(self.history, key)[1])
             change = describe_event(event, incidents.models, self.history, self.grid, times)
         if self.grid is not None and own.rows >= own.refit_at:
@@ -142,9 +144,9 @@ class AdaptiveBank(Bank):
     def forget_presence(self, key: int) -> None:
         self._incidents(key).forget_presence()
 
-    def _reread_counters(self, key: int, incidents: Incidents) -> None:
+    def _reread_counters(self, key: int) -> None:
         fields = self.state.fields[key]
-        for at in np.flatnonzero((fields["rises"] > fields["falls"]) | (fields["reading"] != PLAIN)).tolist():
+        for at in np.flatnonzero((fields["rises"] > 4 * fields["falls"]) | (fields["reading"] != PLAIN)).tolist():
             if fields[at].present >= self.settings.training and unchecked(is_misread, fields[at]):
                 rows, stamps = recent(self.history, key)
                 kept = {name: fields[at][name] for name in ("raw", "raw_time", "rises", "falls", "present", "missed")}
@@ -152,7 +154,7 @@ class AdaptiveBank(Bank):
                 fields[at] = self.state.schedules[key, at] = self.state.profiles[key, at] = 0
                 for name, value in kept.items():
                     fields[at][name] = value
-                incidents.forget(at)
+                self._incidents(key).forget(at)
                 self._forget_relations(key)
 
     def _forget_relations(self, key: int) -> None:

@@ -23,7 +23,7 @@ class Baseline(NamedTuple):
 def learn_baseline(curves: Floats, grid: Floats, projection: Projection) -> Baseline:
     mean, out = _mean_curve(curves, grid, projection), np.empty((2, len(curves), projection.basis.shape[1]))
     project_rows(curves, mean, np.zeros(out.shape[2]), projection, out)
-    usual = np.ma.median(np.ma.masked_invalid(out[NOISE]), axis=0).filled(0)
+    usual = np.nanmedian(np.where(np.isnan(out[NOISE]).all(0), 0, out[NOISE]), axis=0)
     unusual = project_rows(curves, mean, usual, projection, out)
     return Baseline(mean, usual, unusual > _MOST_UNUSUAL * len(curves))
 

@@ -94,7 +94,8 @@ class _Details:
 
     def of(self, shift: FieldShift) -> tuple[FieldShift, float | None]:
         field, finding = self.models.fields[shift.column], self.event.findings[shift.column]
-        signal, found = self.models.signal[finding.feature], None
+        signal = self.models.signal[finding.feature]
+        found: tuple[FieldShift, float | None] | None
         if field.reading != PLAIN and finding.test != ABSENCE:
             found = self._rate(shift, field)
         elif self.event.cause != "change" or not finding.evidence:
@@ -197,7 +198,11 @@ class _Details:
 
         def moments(first: int, last: int) -> Moments:
             kept = slice(max(first - 1 - stop + len(self.stamps), 0), max(last - stop + len(self.stamps), 0))
-            values, places, rows = self.all_rows[kept, shift.column], np.arange(len(self.stamps))[kept], 1.0
+            values, places, rows = (
+                self.all_rows[kept, shift.column],
+                np.arange(len(self.stamps), dtype=float)[kept],
+                1.0,
+            )
             places, older = (
                 self.stamps[kept] if per_second else places,
                 blocks(self.history, self.models.index, first, last, longest_first=False),

@@ -38,7 +38,7 @@ _MOST_ALARMS = 5
 
 
 class Event(NamedTuple):
-    """Something to report. `rows` counts the leading channel's own last rows, and `findings` has one for each channel."""
+    """Something to report. `rows` counts the leader's own last rows, and `findings` has one for each channel."""
 
     leader: int
     rows: int
@@ -63,9 +63,8 @@ class Incidents:
     def decide(self, findings: Records) -> Event | None:
         """At most one event a row. Whatever is passed over is found again at a later one."""
         for at in np.argsort(-findings["margin"], kind="stable")[: (findings["margin"] > 0).sum()].tolist():
-            if self.channels[at].clock > self.channels[at].tested_from or findings[at].test == ABSENCE:
-                if event := self._consider(at, findings[at]):
-                    return event
+            if event := self._consider(at, findings[at]):
+                return event
         for at in np.flatnonzero((self.models.fields["absence_alarm"] > 0) & (self.models.fields["gap"] == 0)).tolist():
             field = self.models.fields[at]
             alarm, field.absence_alarm = field.absence_alarm, 0
@@ -120,13 +119,19 @@ class Incidents:
             findings[findings["evidence"] <= _FOLLOWING * (findings["evidence"] - findings["margin"])] = 0
         findings[len(models.fields) :] = 0
         findings[at], since = finding, int(channel.regime)
-        moved = np.flatnonzero(findings["evidence"] > 0).tolist()
+        # The fields of a curve are one thing, and change together.
+        moved = np.flatnonzero((findings["evidence"] > 0) | models.plan.rule[0].curves).tolist()
         if not joins and self._is_set_point(at, rows):
             return self._learn_steps(at, rows, findings, since)
         event = None if joins else self._opened(at, rows, findings, since)
         recurs = not joins and channel.status == NORMAL and self._is_habit(at, rows)
         for other in moved:
-            self._depart(other, rows, alarm if other == at or findings[other].margin > -3 else 0, recurs)
+            self._depart(
+                other,
+                rows,
+                alarm if other == at or (findings[other].evidence and findings[other].margin > -3) else 0,
+                recurs,
+            )
         if recurs:
             # The other fields take part in the habit too.
             untested = self.channels["clock"] + channel.review_at - channel.clock
@@ -190,7 +195,9 @@ class Incidents:
             channel.onset, channel.frozen_until = channel.regime, 2 * self.key.rows
         cycle = models.cycle(at)
         channel.least_calm_rows = max(_LEAST_CALM_ROWS, min(rows, _MOST_CALM_ROWS), _CALM_CYCLES * cycle)
-        models.choose_witness(at, rows)
+        channel.gain = 0
+        if channel.alarm or recurs:
+            models.choose_witness(at, rows)
         if recurs:
             channel.status, channel.frozen_until, channel.cusum, channel.calm_rows = LEARNING, 0, 0, 0
             longest = max(4 * channel.episode_rows + 2 * channel.least_calm_rows, _MOST_CALM_ROWS)

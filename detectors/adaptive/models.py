@@ -72,6 +72,8 @@ class KeyModels:
         return np.array(list(sums)[1:]), np.array(list(sums.values())[1:])
 
     def tail_mean(self, at: int, rows: int) -> Floats:
+        if not self.channels[at].clock:
+            return np.array(self.moments[CURRENT, at]["average"]).ravel()
         lengths, sums = self.tails(at)
         nearest = np.abs(lengths - rows).argmin()
         mean: Floats = sums[nearest] / lengths[nearest]
@@ -106,8 +108,6 @@ class KeyModels:
         if at == len(self.fields):
             moved = self._last_values(np.arange(at))[:, :rows].mean(1) - self.models[CURRENT, :at]["centre"]
             at = int(np.where(self.channels["clock"][:at] > 0, np.abs(moved), -1).argmax())
-        if not self.channels[at].clock:
-            return 0.0
         moved = self.tail_mean(at, rows)[LINEAR_FEATURE] - self.moments[CURRENT, at, 0].average[LINEAR_FEATURE]
         return float(moved / np.sqrt(self.spreads[CURRENT, at, 0, 0].variance[LINEAR_FEATURE] + 1))
 
@@ -129,7 +129,7 @@ class KeyModels:
     def set_aside(self, at: int, changed_rows: int) -> None:
         """Makes the current model the usual one, without the changed rows that its mean has learnt."""
         self._copy(at, CURRENT, USUAL)
-        if not changed_rows:
+        if not changed_rows or self.channels[at].clock <= KEPT:
             return
         lengths, sums = self.tails(at)
         # Taking out some unchanged rows too does no harm.
@@ -165,7 +165,9 @@ class KeyModels:
 
     def empty_windows(self, at: int) -> None:
         channel = self.channels[at]
-        channel.clock = channel.tested_from = channel.run = channel.repeats = channel.cusum = channel.calm_rows = 0
+        channel.clock = channel.tested_from = channel.run = channel.repeats = channel.away = channel.cusum = (
+            channel.calm_rows
+        ) = 0
 
     def choose_witness(self, at: int, changed_rows: int = 0) -> None:
         """The feature that best tells the usual model from the last rows, or with none, from the current model."""
@@ -210,7 +212,8 @@ class KeyModels:
         """[field, rows ago], compressed."""
         lags = self.state.lags[self.index]
         places = (self.fields["values"][fields, None] - np.arange(lags.shape[1])) % lags.shape[1]
-        return 2 * np.arcsinh(lags[fields[:, None], places].astype(float) / 2)
+        compressed: Floats = 2 * np.arcsinh(lags[fields[:, None], places].astype(float) / 2)
+        return compressed
 
     def _copy(self, at: int, source: int, target: int) -> None:
         for part in (self.models, self.moments, self.spreads):

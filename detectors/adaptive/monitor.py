@@ -1,7 +1,7 @@
 """The compiled loop over rows. It stops at a row that needs a decision, which `AdaptiveBank` then makes."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +25,7 @@ from detectors.adaptive.relations import FIRST_REFIT, add_products, residual
 from detectors.adaptive.runs import cycle_rows, end_gap, follow_gap, follow_leap, follow_repeats, follow_run
 from detectors.adaptive.schedule import SLOT_SECONDS, follow_schedule
 from detectors.adaptive.signals import follow_modes, follow_value, learn_scale, project_lags
-from detectors.adaptive.significance import Channel, screen, test_feature
+from detectors.adaptive.significance import Trial, test_feature
 from detectors.adaptive.state import (
     CURRENT,
     GROUP,
@@ -38,6 +38,7 @@ from detectors.adaptive.state import (
     Records,
     record_type,
 )
+from detectors.adaptive.tails import Channel, screen
 from detectors.adaptive.variance import CURVE_LEVELS, long_run_variance, variance_curve
 from detectors.compiled import Floats, Ints, Single, Singles, entry, expanded, inline, kernel
 from detectors.history import LARGEST_VALUE, REGIME, SEEN, History, record
@@ -47,7 +48,7 @@ _MULTIPLICITY = 1.5
 # Long windows are tested so seldom that they would otherwise need almost no evidence.
 _LEAST_THRESHOLD = 6.0
 # The log-likelihood ratio at which the witness says that a channel has returned.
-RETURN_EVIDENCE = 10.0
+RETURN_EVIDENCE = 14.0
 # `alpha` is spent as 1 / (n log² n), counting from this row.
 _SPENDING_START = 64
 # Compressed values are clipped at this before they are multiplied together.
@@ -60,7 +61,6 @@ RULE = record_type(
     ("min_change", "f8"),
     ("curves", "?"),
 )
-SCRATCH = record_type(*((name, "f4", GROUP) for name in ("centre", "total", "white", "slow")), ("passed", "i4", GROUP))
 
 
 class Plan(NamedTuple):
@@ -118,7 +118,7 @@ def _follow_witness(channel: Record, features: Singles) -> None:
 def _observe(
     channel: Channel,
     designs: Records,
-    pooled: int,
+    pooled: Any,
     features: Singles,
     log_arl: float,
     penalty: float,
@@ -142,21 +142,10 @@ def _observe(
         for level in range(state.clock & 1, min(levels + (levels >= 2), len(spreads))):
             threshold, most = _level_threshold(log_arl, level) + penalty, min(state.clock >> 2 * level, KEPT)
             if screen(moments, spreads, windows, state.clock, level, threshold, penalties, scratch):
+                trial = Trial(group, level, most, threshold, pooled, rule.min_change, rule.curves)
                 for j in range(GROUP):
                     if scratch.passed[j] and moments.age[j] > KEPT:
-                        test_feature(
-                            channel,
-                            designs[group],
-                            group,
-                            j,
-                            level,
-                            most,
-                            threshold,
-                            penalties[j],
-                            rule,
-                            curve,
-                            finding,
-                        )
+                        test_feature(channel, designs[group], trial, j, curve, finding)
     return bool(state.status != NORMAL and (is_back(state) or state.clock >= state.review_at))
 
 
@@ -214,12 +203,8 @@ def _read_row(
     for at in range(len(row)):
         any_present |= not np.isnan(row[at])
     for at in range(len(row)):
-        field, channel, signals, finding = (
-            state.fields[key, at],
-            state.channels[key, at],
-            plan.signals[at],
-            plan.findings[at],
-        )
+        field, channel = state.fields[key, at], state.channels[key, at]
+        signals, finding = plan.signals[at], plan.findings[at]
         value, finding.margin, signals[VALUE] = row[at], -np.inf, np.nan
         if not np.isnan(value):
             stop |= field.absence_alarm > 0
@@ -242,9 +227,8 @@ def _read_row(
             frozen = channel.status != NORMAL and own.rows < channel.frozen_until
             regular &= not _own_signals(state, plan, key, at, value) and not frozen
             if not is_curve and follow_modes(field, frozen, signals):
-                state.moments[key, CURRENT, at, 0].age[MODE_FEATURE] = state.moments[key, USUAL, at, 0].age[
-                    MODE_FEATURE
-                ] = 0
+                for copy in range(2):
+                    state.moments[key, copy, at, 0].age[MODE_FEATURE] = 0
             if abs(clock_time) < 1e15:
                 schedule, slot = state.schedules[key, at], int(clock_time // SLOT_SECONDS)
                 channel.scheduled_rows = follow_schedule(schedule, state.profiles[key, at], slot, frozen, signals)
@@ -261,7 +245,7 @@ def _watch_row(state: AdaptiveState, plan: Plan, key: int, log_arl: float, level
     """Embeds each field's signals, and the pool's. Returns whether to stop."""
     fields, groups, rule = state.fields.shape[1], len(plan.design), plan.rule[0]
     features, pool, curve = plan.features[0], plan.features[1], plan.numbers[:CURVE_LEVELS]
-    stop, members, partners, total, scratch = False, 0, 0, 0.0, plan.scratch[0]
+    stop, whole, members, partners, total, scratch = False, True, 0, 0, 0.0, plan.scratch[0]
     for at in range(fields):
         centred = plan.signals[at, VALUE] - state.models[key, CURRENT, at].centre
         moves = state.fields[key, at].scale and not np.isnan(centred)
@@ -272,12 +256,8 @@ def _watch_row(state: AdaptiveState, plan: Plan, key: int, log_arl: float, level
         for j in range(GROUP):
             pool[group, j] = 0
     for at in range(fields):
-        field, signals, finding, penalty = (
-            state.fields[key, at],
-            plan.signals[at],
-            plan.findings[at],
-            plan.penalties[at],
-        )
+        field, signals, finding = state.fields[key, at], plan.signals[at], plan.findings[at]
+        penalty = plan.penalties[at]
         channel, value = _channel(state, key, CURRENT, at), signals[VALUE]
         if penalty == np.inf or field.values < state.training.shape[2]:
             continue
@@ -291,6 +271,8 @@ def _watch_row(state: AdaptiveState, plan: Plan, key: int, log_arl: float, level
         if field.residual_scale:
             signals[RELATION] = residual(field, at, state.slopes[key, at], plan.row)
         members += 1
+        # A new model has no mean to stand in for a missing value.
+        whole &= channel.state.clock > KEPT or not np.isnan(value)
         for group in range(groups):
             own, average = features[group], channel.moments[group].average
             embed(plan.design[group], signals, own)
@@ -299,27 +281,28 @@ def _watch_row(state: AdaptiveState, plan: Plan, key: int, log_arl: float, level
                     if np.isnan(value) or group or j not in (LEVEL_FEATURE, LINEAR_FEATURE):
                         own[j] = np.nan
             # In a short gap the pool takes the last features, which follow a change that the mean has yet to.
-            last, held = (
-                channel.windows[group, 0].means[(channel.state.clock - 1) % KEPT],
-                0 < field.gap <= KEPT <= channel.state.clock,
-            )
-            for j in range(GROUP):
+            last = channel.windows[group, 0].means[(channel.state.clock - 1) % KEPT]
+            held = 0 < field.gap <= KEPT <= channel.state.clock
+            for j in range(len(own)):
                 pool[group, j] += (Single(last[j]) if held else Single(average[j])) if np.isnan(own[j]) else own[j]
         if not np.isnan(value):
-            stop |= _observe(channel, plan.design, 0, features, log_arl, penalty, rule, scratch, curve, finding)
+            stop |= _observe(
+                channel, plan.design, np.int64(0), features, log_arl, penalty, rule, scratch, curve, finding
+            )
             follow_run(channel.state, channel.model, value, log_arl + penalty, finding)
             follow_leap(field, channel.state, channel.model, log_arl + penalty, finding)
             follow_repeats(field, channel.state, channel.model, log_arl + penalty, finding)
         stop |= finding.margin > 0
-    if len(plan.findings) > fields:
-        finding, channel = plan.findings[fields], _channel(state, key, CURRENT, fields)
+    for at in range(fields, len(plan.findings)):
+        finding, channel = plan.findings[at], _channel(state, key, CURRENT, at)
         finding.margin = -np.inf
-        if members:
+        if members and whole:
             for group in range(groups):
                 for j in range(GROUP):
-                    pool[group, j] = np.rint(pool[group, j] / Single(members))
+                    hidden = levels_only and j not in (LEVEL_FEATURE, LINEAR_FEATURE)
+                    pool[group, j] = np.nan if hidden else np.rint(pool[group, j] / Single(members))
             stop |= _observe(
-                channel, plan.design, 1, pool, log_arl, plan.penalties[fields], rule, scratch, curve, finding
+                channel, plan.design, np.int64(1), pool, log_arl, plan.penalties[at], rule, scratch, curve, finding
             )
             stop |= finding.margin > 0
     return stop
@@ -338,7 +321,7 @@ def advance(
     start: int,
     live: bool,
 ) -> int:
-    """Returns the position of the row that needs a decision, or the end. Rows that are not `live` are in the history."""
+    """Returns the position of the row that needs a decision, or the end. Rows not `live` are in the history."""
     for position in range(start, len(rows)):
         key, row, levels_only, stop = keys[position], rows[position], False, False
         own = state.keys[key]
@@ -376,14 +359,12 @@ def assess(
             for level in range(state.spreads.shape[4]):
                 most = min(clock >> 2 * level, KEPT, (rows - clock % (1 << 2 * level)) >> 2 * level)
                 threshold = _level_threshold(log_arl, level) + plan.penalties[at]
+                trial = Trial(group, level, most, threshold, pooled, plan.rule[0].min_change, plan.rule[0].curves)
                 for j in range(GROUP if most > 0 else 0):
                     # A signal made from several rows reaches back to before the rows that are asked about.
                     reaches_back = copy == USUAL and design.signal[j] != VALUE and rows < 16 * design.span[j]
                     if channel.moments[group].age[j] > KEPT and design.penalty[pooled, j] < np.inf and not reaches_back:
-                        penalty, curve = design.penalty[pooled, j], plan.numbers[:CURVE_LEVELS]
-                        test_feature(
-                            channel, design, group, j, level, most, threshold, penalty, plan.rule[0], curve, finding
-                        )
+                        test_feature(channel, design, trial, j, plan.numbers[:CURVE_LEVELS], finding)
 
 
 @entry

@@ -8,7 +8,7 @@ from detectors.adaptive.state import Record, Records
 from detectors.compiled import Floats, Singles, inline
 
 BLOCK = 64
-FIRST_REFIT = 48
+FIRST_REFIT = 64
 # A fit replaces the last one if it leaves no more than this share of its residual variance.
 _BETTER = 0.7
 # A fit that leaves less than this share of a field's variance is no accident.
@@ -65,8 +65,12 @@ def refit(fields: Records, products: Floats, slopes: Singles, rows: int) -> list
         std = np.sqrt(np.maximum(covariance.diagonal(), 0))
         varies = std > 1e-6 * np.maximum(np.abs(means[part]), 1e-6)
         unit = varies / np.where(varies, std, 1)
+        correlation = covariance * np.outer(unit, unit)
+        # Correlations that add up to so little cannot explain enough of any field.
+        if ((correlation**2).sum(1) < 1 + (1 - _BETTER) / 2).all():
+            continue
         ridge = np.where(varies, 1e-6 + _RIDGE * block / rows, 1)
-        precision = np.linalg.inv(covariance * np.outer(unit, unit) + np.diag(ridge))
+        precision = np.linalg.inv(correlation + np.diag(ridge))
         fit = (precision / precision.diagonal()[:, None] * np.outer(std, unit))[overlap:]
         error = ((fit @ covariance) * fit).sum(1) * (rows + block) / (rows - block)
         old, bias = slopes[own], slopes[own] @ means[part] - fields["intercept"][own]

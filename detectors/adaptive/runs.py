@@ -16,6 +16,8 @@ _SHORTEST_CYCLE = 24
 _LEAST_GAP = 8
 # The least tail index assumed of leaps: one that is r times the record is at least r⁴ times less likely.
 HEAVIEST_TAIL = 4.0
+# Evidence that each further row adds where a field is rarely off its usual value, and so may stay off for long.
+PER_RARE_ROW = 1.2
 # A value may repeat this often whatever its past.
 _LEAST_REPEATS = 3
 
@@ -96,7 +98,13 @@ def follow_leap(field: Record, channel: Record, model: Record, threshold: float,
 
 @inline
 def follow_repeats(field: Record, channel: Record, model: Record, threshold: float, finding: Record) -> None:
-    """A sensor that is stuck repeats one value."""
+    """A sensor that is stuck repeats one value, and a constant that has changed stays away from its only one."""
+    model.first = field.latest[0] if model.rows == 1 else model.first
+    channel.away = min(channel.away + 1, MEMORY) if field.latest[0] != model.first else 0
+    was_constant = model.most_repeats + channel.away >= model.rows and model.most_repeats > channel.away > 1
+    if was_constant and channel.clock > channel.tested_from:
+        evidence = math.log(model.most_repeats) + PER_RARE_ROW * (channel.away - 1)
+        note(finding, evidence, threshold + _PENALTY, RUN, 0, channel.away, field.latest[0] - model.first)
     if field.latest[0] != field.latest[1]:
         model.most_repeats, channel.repeats = max(model.most_repeats, channel.repeats), 0
     channel.repeats = min(channel.repeats + 1, MEMORY)

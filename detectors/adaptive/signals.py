@@ -93,7 +93,7 @@ def follow_value(field: Record, value: float, signals: Singles) -> bool:
 
 @inline
 def follow_modes(field: Record, frozen: bool, signals: Singles) -> bool:
-    """Sets the MODE signal, the distance from the nearest mode in that mode's deviations. Returns whether one is new."""
+    """Sets the MODE signal, the distance from the nearest mode in that mode's deviations. Returns if one is new."""
     z, nearest, rarest = field.latest[0], 0, 0
     for mode in range(1, MODES):
         if field.mode_count[mode] and abs(z - field.mode_centre[mode]) < abs(z - field.mode_centre[nearest]):

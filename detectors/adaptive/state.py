@@ -89,6 +89,7 @@ CHANNEL = record_type(
     ("review_at", "i8"),
     ("run", "i4"),  # rows on this side of the model's centre
     ("repeats", "i4"),  # rows with the last value
+    ("away", "i4"),  # rows since it last had the model's first value
     ("side", "i1"),
     ("against", "i1"),  # the latest rows on the other side
     ("status", "i1"),
@@ -112,6 +113,7 @@ MODEL = record_type(
     ("longest_run", "f4", 2),  # below and above the centre
     ("run_rows", "f4", 2),
     ("run_squares", "f4", 2),
+    ("first", "f4"),
     ("most_repeats", "i4"),
     ("largest_leap", "f4"),
     ("mean_step", "f4"),

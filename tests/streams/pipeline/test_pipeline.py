@@ -115,10 +115,11 @@ def test_a_gap_in_a_mean_curve_is_null():
     assert alarm.summary.startswith("higher by ")
 
 
-def test_a_field_that_stops_coming_is_logged_once_and_the_rest_are_watched(caplog):
+def test_a_field_that_stops_coming_is_reported_once_and_the_rest_are_watched(caplog):
     caplog.set_level(logging.INFO)
     rows = readings(stepped(700, 2, 600))
-    (alarm,) = alarms(records(rows[:300] + [{"pressure": row["pressure"]} for row in rows[300:]]))
+    missing, alarm = alarms(records(rows[:300] + [{"pressure": row["pressure"]} for row in rows[300:]]))
+    assert (missing.onset.index, missing.summary[:24]) == (300, "flow has stopped coming:")
     assert (alarm.onset.index, alarm.fields[0].name) == (600, "pressure")
     assert caplog.text.count("key b'pump' sent no value for 'flow'") == 1
 
@@ -137,7 +138,7 @@ def test_rows_count_as_they_arrive_where_their_times_have_no_order(times):
 
 
 def test_there_is_a_pause_after_each_key_that_finishes_training():
-    through, training = pipeline(), RFFMMD().settings.training
+    through, training = pipeline(method="paper"), RFFMMD(method="paper").settings.training
     log = interleaved(records(readings(noise(training + 1, 2, key)), b"%d" % key) for key in range(30))
     through.process(log[:-60])
     assert len(list(through.steps(Reader(through.stream, "sensor").read(log[-60:]).readings, Outcome([], []), 0))) >= 30
