@@ -95,7 +95,7 @@ def make_alarm(stream: StreamConfig, key: bytes, detector: str, shape: Shape, ch
         statistic=significant(change.statistic),
         threshold=significant(change.threshold),
         summary="",
-        cause="change" if change.ends is None else "return",
+        cause=change.cause,
         magnitude=significant(change.magnitude),
         excerpt=make_excerpt(change, shape, stream.kind == "audio"),
     )

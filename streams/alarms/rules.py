@@ -17,7 +17,9 @@ from streams.records.record import Shape
 WARNING_MAGNITUDE, CRITICAL_MAGNITUDE = 3, 10
 # A field that freezes or stops coming may not have moved at all, and yet its sensor is at fault.
 _FAILURES = ("stuck", "stopped", "missing")
-_LEVELS = ("level", "rate", "mode", "schedule", "relation", "mean")
+# These are measured from the level that was expected in that mode, at that time, or beside the other fields.
+_EXPECTED_LEVELS = ("mode", "schedule", "relation")
+_LEVELS = ("level", "rate", *_EXPECTED_LEVELS)
 # A lesser field counts if it has this share of the change, or if its mean moved by this many standard deviations.
 _LEAST_SHARE, _PLAIN_MOVE = 0.2, 2
 
@@ -40,12 +42,14 @@ def moves_of(change: Change, names: Sequence[str], usual: Mapping[str, float]) -
     for place, (name, shift) in enumerate(zip(names, change.fields, strict=True)):
         before, after = shift.before, shift.after
         step = after.mean - usual.get(name, before.mean)
+        if shift.kind in _EXPECTED_LEVELS and shift.observed is not None and shift.expected is not None:
+            step = shift.observed - shift.expected
         has_moved = abs(after.mean - before.mean) > _PLAIN_MOVE * before.std
         if place and shift.share < _LEAST_SHARE and not has_moved:
             continue
         if (shift.kind in _LEVELS or has_moved) and not math.isnan(step):
             yield Move(name, shift.kind, _direction(step), abs(step))
-        if shift.kind not in _LEVELS:
+        if shift.kind not in _LEVELS or math.isnan(step):
             yield Move(name, shift.kind, None, abs(after.std - before.std) if shift.kind == "spread" else None)
 
 

@@ -149,6 +149,8 @@ class Roster:
             if state.incident or state.unmuted or state.silence or device.silence:
                 if device.stored:
                     self.restore(device)
+                if device.lane:
+                    device.lane.bank.accept(device.slot)
                 self._close(device, "accepted")
                 self.touch(device, offset)
                 self.urgent.add(device.key)

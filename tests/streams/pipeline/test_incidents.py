@@ -55,6 +55,29 @@ def test_a_direction_leaves_out_other_kinds_and_a_size_lets_a_stuck_sensor_throu
     assert (alarm.suppressed, alarm.severity) == (None, "warning")
 
 
+@pytest.mark.parametrize(("rules", "suppressed"), [([], None), ([{"direction": "down"}], "rule")])
+def test_a_return_ends_the_incident_and_is_held_back_only_if_all_of_it_was(rules, suppressed):
+    rows = noise(900, 1)[:, 0] + np.repeat([0, 8, 0], 300)
+    opening, end = alarms(temps(rows.tolist()), rules=rules)
+    assert (opening.cause, opening.ends, opening.suppressed) == ("change", None, suppressed)
+    assert (end.cause, end.ends, end.severity, end.suppressed) == ("return", opening.id, "info", suppressed)
+
+
+def test_an_incident_lasts_until_both_the_detector_and_the_limits_are_content():
+    rows = noise(900, 1)[:, 0] + np.repeat([80, 99, 80], 300)
+    found = alarms(temps(rows.tolist()), rules=HOT)
+    assert sorted(alarm.cause for alarm in found) == ["change", "limit", "return", "return"]
+    assert [(alarm.incident, alarm.ends) for alarm in found] == [(found[0].id, None)] * 3 + [(found[0].id,) * 2]
+
+
+def test_an_accepted_level_is_normal_beside_the_old_one():
+    rows = (noise(1500, 1)[:, 0] + np.repeat([0, 8, 8, 0, 8], 300)).tolist()
+    (first,) = alarms(temps(rows[:600]), through := pipeline())
+    list(through.roster.accept(list(through.roster.devices.values()), 600))
+    assert not alarms(temps(rows[600:], start=600), through)
+    assert closings(through) == [(first.id, "accepted")]
+
+
 def test_small_steps_add_up_within_an_incident():
     rows = noise(900, 1)[:, 0] / 10 + np.repeat([0, 1.5, 3], 300)
     first, second = alarms(temps(rows.tolist()), rules=[{"at_least": 2}])
