@@ -39,6 +39,7 @@ class FieldShift:
     expected: float | None = None
     other: int | None = None
     per_row: bool = False
+    name: str | None = field(default=None, compare=False)  # of its column, where a `Detector` was given names
 
 
 @dataclass(frozen=True)
@@ -81,5 +82,9 @@ class Change:
     ends: int | None = None
     cause: str = "change"
     magnitude: float = 0.0
+    summary: str = field(default="", compare=False)  # in one line, from a `Detector`
     recent: Floats | None = field(default=None, compare=False, repr=False)
     earlier: Blocks | None = field(default=None, compare=False, repr=False)
+
+    def __str__(self) -> str:
+        return self.summary or repr(self)

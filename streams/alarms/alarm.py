@@ -1,15 +1,17 @@
 """The alarm that other services consume."""
 
 import math
+from functools import partial
 from typing import Literal
 
 import msgspec
 
 from detectors import Change, FieldShift, Moments
+from detectors.summary import summarise_curve, summarise_end, summarise_fields
 from streams.alarms.excerpt import Excerpt, make_excerpt
 from streams.alarms.notice import SCHEMA, Point, key_text, notice_id
+from streams.alarms.places import name_stretch
 from streams.alarms.sound import summarise_sound
-from streams.alarms.summary import summarise_curve, summarise_end, summarise_fields
 from streams.audio import COEFFICIENTS
 from streams.config import StreamConfig
 from streams.config.rules import Severity
@@ -102,7 +104,8 @@ def make_alarm(stream: StreamConfig, key: bytes, detector: str, shape: Shape, ch
     if curve := change.curve:
         regions = [Region(*region) for region in curve.regions]
         alarm.curve = Curve(curve.grid, curve.before, curve.after, regions, curve.kind, shape.axis)
-        alarm.summary, subject = summarise_curve(curve, shape.names, shape.axis), "the curve"
+        stretch = partial(name_stretch, grid=curve.grid, axis=shape.axis)
+        alarm.summary, subject = summarise_curve(curve, shape.names, stretch), "the curve"
     else:
         names = [column_name(shape, shift.column) for shift in change.fields]
         alarm.fields, subject = list(map(field_of, names, change.fields)), names[0] if names else "the device"

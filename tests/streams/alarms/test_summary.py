@@ -1,7 +1,10 @@
+from functools import partial
+
 import pytest
 
 from detectors import CurveShift, FieldShift, Moments
-from streams.alarms.summary import summarise_curve, summarise_fields
+from detectors.summary import summarise_curve, summarise_fields
+from streams.alarms.places import name_stretch
 from streams.records.axes import HOUR_OF_WEEK
 
 BEFORE = Moments(32.1, 0.4)
@@ -33,4 +36,4 @@ def test_a_field_is_described_in_its_own_units(kind, after, summary):
 )
 def test_a_curve_is_described_in_its_own_axis(regions, std, summary):
     shift = CurveShift(tuple(range(168)), (), (), regions, "mean" if regions else "covariance", std)
-    assert summarise_curve(shift, None, HOUR_OF_WEEK) == summary
+    assert summarise_curve(shift, None, partial(name_stretch, grid=shift.grid, axis=HOUR_OF_WEEK)) == summary

@@ -1,16 +1,32 @@
 """Says in one line what changed."""
 
 import math
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
-from detectors import CurveShift, FieldShift
-from streams.alarms.places import name_stretch
+from detectors.change import Change, CurveShift, FieldShift
 
 # A second field is mentioned when it holds at least this share.
 _WORTH_MENTION = 0.2
 # Curves whose standard deviations are within this ratio have changed in something else.
 _SAME_SPREAD = 0.8
 _TIME_UNITS = ((86_400, "days"), (3600, "h"), (60, "min"))
+
+
+def described(change: Change, names: Sequence[str] | None, width: int) -> Change:
+    """With its summary, and its fields' names if its columns have any."""
+    spelt = names or (["value"] if width == 1 else [f"value[{column}]" for column in range(width)])
+    fields = tuple(replace(shift, name=names[shift.column]) for shift in change.fields) if names else change.fields
+    if change.cause != "change":
+        subject = "the curve" if change.curve else spelt[fields[0].column] if fields else "the device"
+        summary = summarise_end(subject, change.cause, fields[0] if fields else None)
+    elif change.curve:
+        summary = summarise_curve(change.curve, names, lambda start, end: f"between {start:g} and {end:g}")
+    else:
+        others = [spelt[shift.other] for shift in fields[:1] if shift.other is not None]
+        summary = summarise_fields([spelt[shift.column] for shift in fields], fields, *others)
+    return replace(change, fields=fields, summary=summary)
 
 
 def summarise_fields(names: Sequence[str], shifts: Sequence[FieldShift], other: str | None = None) -> str:
@@ -38,7 +54,7 @@ def summarise_end(subject: str, cause: str, shift: FieldShift | None) -> str:
     return f"{subject} is back to normal"
 
 
-def summarise_curve(curve: CurveShift, names: Sequence[str] | None, axis: str | None) -> str:
+def summarise_curve(curve: CurveShift, names: Sequence[str] | None, name_stretch: Callable[[float, float], str]) -> str:
     if curve.kind == "covariance":
         before, after = curve.std
         if min(before, after) > _SAME_SPREAD * max(before, after) or before == after:
@@ -47,8 +63,8 @@ def summarise_curve(curve: CurveShift, names: Sequence[str] | None, axis: str | 
 
     def stretch(start: float, end: float) -> str:
         if names:
-            return "in " + " to ".join(dict.fromkeys(names[int(place)] for place in (start, end)))
-        return name_stretch(start, end, curve.grid, axis)
+            return "in " + " to ".join(dict.fromkeys(names[bisect_left(curve.grid, place)] for place in (start, end)))
+        return name_stretch(start, end)
 
     phrases = [
         f"{'higher' if difference > 0 else 'lower'} by {_number(abs(difference), difference)} {stretch(start, end)}"
