@@ -8,6 +8,7 @@ import msgspec
 from confluent_kafka import Message
 
 from streams.alarms.alarm import Alarm
+from streams.alarms.storm import Storm
 from streams.cli.output import show_alarm
 from streams.cli.terminal import printable, tell
 
@@ -36,14 +37,22 @@ def show_notices(messages: Iterable[Message], as_json: bool) -> None:
 def demo(duration: float | None, as_json: bool) -> None:
     stop = after(duration)
     from streams.demo.devices import fleet  # `alarms` starts sooner without Faust
-    from streams.demo.run import run_demo
+    from streams.demo.run import FALSE_ALARM, run_demo
 
-    def show(alarm: Alarm, planted: str) -> None:
-        show_alarm(alarm, as_json)
-        print(f"    planted: {planted}", file=sys.stderr if as_json else sys.stdout, flush=True)
+    sites = {device.key: device.site for device in fleet()}
+
+    def show(notice: Alarm | Storm, planted: str) -> None:
+        if isinstance(notice, Storm):
+            print(msgspec.json.encode(notice).decode() if as_json else f"STORM  {notice.stream}  {notice.summary}")
+        elif as_json or not sites[notice.key] or planted.endswith(FALSE_ALARM):
+            show_alarm(notice, as_json)
+        else:  # the storm stands for it
+            return
+        print(f"    planted: {planted}", file=sys.stderr if as_json else sys.stdout)
+        sys.stdout.flush()
 
     tell("Starting an embedded broker, a worker and these devices. Ctrl-C stops them all.")
-    for device in fleet():
-        plan = f"after {device.first_fault_seconds} s, {device.fault}" if device.fault else "never changes"
-        tell(f"  {device.key:8} {plan}")
+    for name, device in {f"{it.site}-*" if it.site else it.key: it for it in fleet()}.items():
+        plan = f"after {device.first_fault_seconds} s, {device.fault} for {device.spell_seconds} s"
+        tell(f"  {name:8} {plan if device.fault else 'never changes'}")
     run_demo(stop, show, lambda address: tell(f"The dashboard is at {address}"))

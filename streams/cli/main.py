@@ -102,11 +102,11 @@ def simulate(brokers: Brokers = None, config: ClusterFile = None, duration: Dura
     """Send the demo's simulated devices to a cluster of your own."""
     from streams.cli.live_commands import after
     from streams.config import load_connections
-    from streams.demo.devices import TOPICS, simulate
+    from streams.demo.devices import fleet, simulate
     from streams.kafka.topics import Topics
 
     topics = Topics(kafka := load_connections(config, brokers).kafka)
-    for topic in TOPICS.values():
+    for topic in {device.topic for device in fleet()}:
         topics.ensure(topic)
     simulate(kafka, after(duration))
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
@@ -15,6 +15,8 @@ from streams.kafka.sender import Sender
 from streams.records.axes import HOUR_OF_DAY
 
 TOPICS: dict[Kind, str] = {"sensor": "pumps", "audio": "microphones", "curve": "daily-load"}
+# Of the pumps that name their sites, among which a storm is planted.
+STATION_TOPIC = "stations"
 # A fault lasts this long, and so does the calm after it.
 SPELL_SECONDS = 40
 _SOUND_RATE, _FRAMES_A_RECORD = 8000, 10
@@ -28,15 +30,22 @@ class Device:
     rows_a_second: int
     fault: str | None = None
     first_fault_seconds: int = 0
+    spell_seconds: int = SPELL_SECONDS
+    site: str | None = None
+    seed: int | None = None
 
     def __post_init__(self) -> None:
         self.rows = 0
-        self._rng = np.random.default_rng([1, *self.key.encode()])
+        self._rng = np.random.default_rng(None if self.seed is None else [self.seed, *self.key.encode()])
         self._noise = np.zeros(4)
+
+    @property
+    def topic(self) -> str:
+        return STATION_TOPIC if self.site else TOPICS[self.kind]
 
     def planted(self, row: int) -> tuple[int, str] | None:
         """The latest planted change up to that row: its first row, and what it was."""
-        first, spell = self.first_fault_seconds * self.rows_a_second, SPELL_SECONDS * self.rows_a_second
+        first, spell = self.first_fault_seconds * self.rows_a_second, self.spell_seconds * self.rows_a_second
         if self.fault is None or row < first:
             return None
         spells = (row - first) // spell
@@ -47,7 +56,7 @@ class Device:
         fault = planted[1] if planted else ""
         record = {"sensor": self._pump, "audio": self._microphone, "curve": self._meter}[self.kind](fault)
         self.rows += _FRAMES_A_RECORD if self.kind == "audio" else 1
-        return record
+        return record | {"site": self.site} if self.site else record
 
     def _pump(self, fault: str) -> dict[str, Any]:
         self._noise = 0.5 * self._noise + 0.87 * self._rng.standard_normal(4)
@@ -73,10 +82,10 @@ class Device:
         return {"grid": _HOURS.tolist(), "axis": HOUR_OF_DAY, "values": load.round(2).tolist()}
 
 
-def fleet() -> list[Device]:
-    """One device of each kind never changes."""
-    return [
-        Device("pump-1", "sensor", 50, "flow drops by 2", 8),
+def fleet(seed: int | None = None) -> list[Device]:
+    """One device of each kind never changes. With no seed, every run has other noise."""
+    devices = [
+        Device("pump-1", "sensor", 50, "flow drops by 2", 8, spell_seconds=12),
         Device("pump-2", "sensor", 50, "vibration gets 4 times noisier", 14),
         Device("pump-3", "sensor", 50),
         Device("mic-1", "audio", 50, "a 2 kHz whine starts", 10),
@@ -84,6 +93,9 @@ def fleet() -> list[Device]:
         Device("meter-1", "curve", 10, "load rises by 6 from hour 17 to 21", 12),
         Device("meter-2", "curve", 10),
     ]
+    devices += [Device(f"north-{number}", "sensor", 10, "flow drops by 2", 24, 20, "north") for number in range(1, 13)]
+    devices += [Device(f"south-{number}", "sensor", 10, site="south") for number in range(1, 4)]
+    return [replace(device, seed=seed) for device in devices]
 
 
 def simulate(cluster: Cluster, stop: Callable[[], bool]) -> None:
@@ -93,6 +105,6 @@ def simulate(cluster: Cluster, stop: Callable[[], bool]) -> None:
         for device in devices:
             while (moment := began + device.rows / device.rows_a_second) <= time.time():
                 value = msgspec.json.encode({"time": round(moment, 3), **device.next_record()})
-                sender.send(TOPICS[device.kind], device.key.encode(), value)
+                sender.send(device.topic, device.key.encode(), value)
         sender.check(0.02)
     sender.finish()

@@ -11,35 +11,58 @@ import msgspec
 from confluent_kafka import Producer
 
 from streams.alarms.alarm import Alarm
+from streams.alarms.storm import Storm
 from streams.config import Config, KafkaConfig, StateConfig, StreamConfig, WebConfig
-from streams.demo.devices import TOPICS, fleet, simulate
+from streams.demo.devices import fleet, simulate
 from streams.kafka.follower import follow
 from streams.kafka.topics import Topics
 from streams.worker.run import run_worker
 
 # The meters send a day's curve ten times a second, so they need a longer run between false alarms than is usual.
 _ARL = 1_000_000
+FALSE_ALARM = "this is a false alarm"
 
 
-def run_demo(done: Callable[[], bool], show: Callable[[Alarm, str], None], listening: Callable[[str], None]) -> None:
-    """`show` is given each alarm, and what was planted before it. `listening` is given the dashboard's address."""
+def demo_streams() -> list[StreamConfig]:
+    kinds = {device.topic: device.kind for device in fleet()}
+    return [StreamConfig(topic=topic, kind=kind, arl=_ARL, labels=("site",)) for topic, kind in kinds.items()]
+
+
+class Explainer:
+    """Says what was planted before each alarm."""
+
+    def __init__(self) -> None:
+        self.devices = {device.key: device for device in fleet()}
+        self._explained: dict[str, tuple[int, str] | None] = {}
+
+    def explain(self, alarm: Alarm) -> str:
+        planted, earlier = self.devices[alarm.key].planted(alarm.detected.index), self._explained.get(alarm.key)
+        self._explained[alarm.key] = planted
+        if planted and planted != earlier:
+            return f"{planted[1]}, at row {planted[0]}"
+        if alarm.incident != alarm.id:
+            return "nothing new: this is more of its open incident"
+        return f"nothing{' since its last alarm' if planted else ''}: {FALSE_ALARM}"
+
+
+def run_demo(
+    done: Callable[[], bool], show: Callable[[Alarm | Storm, str], None], listening: Callable[[str], None]
+) -> None:
+    """`show` is given each alarm or storm, and what was planted before it. `listening` gets the dashboard's address."""
     cluster = Producer({"test.mock.num.brokers": 1, "logger": logging.getLogger("librdkafka")})
     broker = next(iter(cluster.list_topics(timeout=10).brokers.values()))
     kafka, stop = KafkaConfig(brokers=f"{broker.host}:{broker.port}"), threading.Event()
-    for topic in TOPICS.values():
-        Topics(kafka).ensure(topic)
-    devices = {device.key: device for device in fleet()}
+    for stream in (streams := demo_streams()):
+        Topics(kafka).ensure(stream.topic)
 
     def watch() -> None:
-        explained: dict[str, tuple[int, str] | None] = {}
+        explainer = Explainer()
         for message in follow(kafka.brokers, kafka.alarm_topic, stop.is_set):
-            alarm = msgspec.json.decode(message.value() or b"", type=Alarm)
-            planted = devices[alarm.key].planted(alarm.detected.index)
-            if planted and planted != explained.get(alarm.key):
-                show(alarm, f"{planted[1]}, at row {planted[0]}")
-            else:
-                show(alarm, f"nothing{' since its last alarm' if planted else ''}: this is a false alarm")
-            explained[alarm.key] = planted
+            notice = msgspec.json.decode(message.value() or b"")
+            if notice["type"] == "storm":
+                show(msgspec.convert(notice, Storm), "the same fault in every pump of site north, for 20 s")
+            elif notice["type"] == "change":
+                show(alarm := msgspec.convert(notice, Alarm), explainer.explain(alarm))
 
     with tempfile.TemporaryDirectory(prefix="shiftwatch-demo-") as folder, ThreadPoolExecutor() as pool:
         # Built without reading the environment, which might name a real cluster.
@@ -47,7 +70,7 @@ def run_demo(done: Callable[[], bool], show: Callable[[Alarm, str], None], liste
             kafka=kafka,
             state=StateConfig(dir=Path(folder), checkpoint_seconds=10),
             web=WebConfig(),
-            streams=[StreamConfig(topic=topic, kind=kind, arl=_ARL) for kind, topic in TOPICS.items()],
+            streams=streams,
         )
         helpers = [pool.submit(simulate, kafka.brokers, stop.is_set), pool.submit(watch)]
         try:

@@ -52,10 +52,14 @@ def test_the_demo_alarms_on_all_three_kinds_and_leaves_nothing_after_ctrl_c(tmp_
     with process([SHIFTWATCH, "demo", "--json", "--duration", "90"], stderr=subprocess.PIPE, **options) as demo:
         address = next(line for line in demo.stderr if b"The dashboard is at" in line).split()[-1].decode()
         assert b"<title>shiftwatch</title>" in urlopen(address).read()
-        keys = {json.loads(demo.stdout.readline())["key"] for _ in range(4)}
+        notices = []
+        while not (notices and notices[-1]["type"] == "storm"):
+            notices.append(json.loads(demo.stdout.readline()))
         demo.send_signal(signal.SIGINT)
         assert demo.wait(15) == 0
-    assert keys == {"pump-1", "pump-2", "mic-1", "meter-1"}
+    assert {notice["key"] for notice in notices} >= {"pump-1", "pump-2", "mic-1", "meter-1"}
+    assert "pump-1" in [notice["key"] for notice in notices if "ends" in notice]
+    assert notices[-1]["labels"] == {"site": "north"}
     assert not list(tmp_path.iterdir())
     with pytest.raises(ProcessLookupError):
         os.killpg(demo.pid, 0)
