@@ -32,7 +32,7 @@ decode_event = msgspec.msgpack.Decoder(Event | Opening | Acceptance).decode
 
 
 class OpenIncident(msgspec.Struct, omit_defaults=True):
-    """As `incidents` lists it. `alarm` is the id of its latest alarm, and `summary` is that of its worst."""
+    """As `incidents` lists it. `summary` is that of its worst alarm, and `alarm` is that one's id."""
 
     id: str
     incident: str
@@ -126,9 +126,9 @@ class IncidentTable(msgspec.Struct):
 
     def _take(self, event: Opening, identity: str) -> None:
         if known := self.open.get(identity):
-            known.alarms, known.alarm = known.alarms + 1, event.id
+            known.alarms += 1
             if highest([event.severity, known.severity]) == event.severity:
-                known.severity, known.summary = event.severity, event.summary
+                known.severity, known.summary, known.alarm = event.severity, event.summary, event.id
             if storm := self.storms.get(known.storm or ""):
                 storm.worsen(event.severity)
             return

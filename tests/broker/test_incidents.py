@@ -44,7 +44,7 @@ def test_mute_and_accept_hold_across_crashes(deployment):
     assert [(it["key"], it["reason"]) for it in deployment.notices() if it["type"] == "closed"] == [
         ("kept", "accepted")
     ]
-    assert len(deployment.alarms()) == 4
+    assert len({alarm["incident"] for alarm in deployment.alarms()}) == 4
 
 
 def test_a_mute_runs_out(deployment):

@@ -23,8 +23,8 @@ function stateBadge(timeline) {
 const feedRow = (target, isCurrent, heading, time, summary) =>
   el("a", { href: link(target), ariaCurrent: String(isCurrent) }, el("span", heading), el("time", time), el("p", summary));
 
-const targetOf = ({ type, id, incident, stream, key }) =>
-  type === "storm" ? { storm: incident } : type === "change" ? { alarm: id, stream, key } : { stream, key };
+const targetOf = ({ type, id, alarm = id, incident, stream, key }) =>
+  type === "storm" ? { storm: incident } : type === "change" ? { alarm, stream, key } : { stream, key };
 
 function incidentRow(incident, open) {
   const name = incident.type === "storm" ? el("b", `Storm, ${whole(incident.open)} open`) : keyName(incident.key);

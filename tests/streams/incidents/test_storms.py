@@ -73,6 +73,13 @@ def test_a_worse_member_raises_its_severity_at_once():
     assert [(notice.count, notice.severity) for notice in notices] == [(5, "info"), (6, "critical")]
 
 
+def test_an_incident_is_listed_with_its_worst_alarm():
+    table = IncidentTable()
+    for number, severity in enumerate(["info", "critical", "warning"]):
+        table.apply(msgspec.structs.replace(opening(0, severity=severity, summary=severity), id=str(number)))
+    assert [(it.alarms, it.alarm, it.summary) for it in table.open.values()] == [(3, "1", "critical")]
+
+
 def test_repeats_restarts_and_an_end_that_comes_first_change_nothing():
     events = [end(0, 0), *(opening(n, n / 2) for n in range(40)), *(end(n, 99) for n in range(1, 40)), Event("t", 200)]
     table, notices = IncidentTable(), []
