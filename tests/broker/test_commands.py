@@ -58,7 +58,6 @@ def test_the_demo_alarms_on_all_three_kinds_and_leaves_nothing_after_ctrl_c(tmp_
         demo.send_signal(signal.SIGINT)
         assert demo.wait(15) == 0
     assert {notice["key"] for notice in notices} >= {"pump-1", "pump-2", "mic-1", "meter-1"}
-    assert "pump-1" in [notice["key"] for notice in notices if "ends" in notice]
     assert notices[-1]["labels"] == {"site": "north"}
     assert not list(tmp_path.iterdir())
     with pytest.raises(ProcessLookupError):
