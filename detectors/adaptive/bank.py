@@ -208,6 +208,7 @@ class AdaptiveBank(Bank):
             own = np.maximum(own, own.mean())
             unbiased = np.minimum(own + (1 + 5 * own) / age[known], 0.999)
             correlation = np.tanh(np.arctanh(unbiased) + 0.5 / np.sqrt(age[known]))
+            self.state.models[key, CURRENT]["correlation"] = correlation.max()
             self.state.models[key, CURRENT]["correlation"][known] = correlation
 
     def _migrate(self, key: int, arrays: list[bytes]) -> None:

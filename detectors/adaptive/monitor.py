@@ -22,7 +22,7 @@ from detectors.adaptive.features import (
 )
 from detectors.adaptive.learning import push
 from detectors.adaptive.relations import FIRST_REFIT, add_products, residual
-from detectors.adaptive.runs import cycle_rows, end_gap, follow_gap, follow_leap, follow_repeats, follow_run
+from detectors.adaptive.runs import end_gap, follow_gap, follow_leap, follow_repeats, follow_run
 from detectors.adaptive.schedule import SLOT_SECONDS, follow_schedule
 from detectors.adaptive.signals import follow_modes, follow_value, learn_scale, project_lags
 from detectors.adaptive.significance import Trial, test_feature
@@ -53,7 +53,6 @@ RETURN_EVIDENCE = 14.0
 _SPENDING_START = 64
 # Compressed values are clipped at this before they are multiplied together.
 _PRODUCT_CLIP = 2.0
-_SLOW_CYCLE = 64
 
 RULE = record_type(
     ("log_arl", "f8"),  # or −log alpha, if that is spent over all time
@@ -138,8 +137,8 @@ def _observe(
         if state.clock <= state.tested_from:
             continue
         penalties = designs[group].penalty[pooled]
-        # Single rows are tested at every other one, as no tail is short enough for that to matter much.
-        for level in range(state.clock & 1, min(levels + (levels >= 2), len(spreads))):
+        # The shortest tails are tested at every other row, and the rest each time that a quarter of a window is added.
+        for level in range(0 if state.clock % 2 else min(levels + 1, len(spreads))):
             threshold, most = _level_threshold(log_arl, level) + penalty, min(state.clock >> 2 * level, KEPT)
             if screen(moments, spreads, windows, state.clock, level, threshold, penalties, scratch):
                 trial = Trial(group, level, most, threshold, pooled, rule.min_change, rule.curves)
@@ -153,7 +152,7 @@ def _observe(
 def _forget_pool(state: AdaptiveState, key: int) -> None:
     """The pool's mean moves when a field joins it."""
     for pool in range(state.fields.shape[1], state.channels.shape[1]):
-        state.channels[key, pool].clock = state.channels[key, pool].tested_from = 0
+        state.channels[key, pool].clock, state.channels[key, pool].tested_from = 0, state.training.shape[2]
         for copy in range(2):
             for group in range(state.moments.shape[3]):
                 state.moments[key, copy, pool, group].age[:] = 0
@@ -261,13 +260,12 @@ def _watch_row(state: AdaptiveState, plan: Plan, key: int, log_arl: float, level
         channel, value = _channel(state, key, CURRENT, at), signals[VALUE]
         if penalty == np.inf or field.values < state.training.shape[2]:
             continue
-        # Products of fields that move slowly are too slow to test, and a regression does their work.
-        if partners > 1 and not (field.residual_scale or cycle_rows(channel.model) > _SLOW_CYCLE):
-            # While another field has changed, the products would only tell of that again.
-            if channel.state.status != NORMAL or not state.keys[key].incident:
-                signals[COUPLING] = plan.centred[at] * (total - plan.centred[at]) / math.sqrt(partners - 1)
-            if channel.state.status != NORMAL or state.channels[key, (at or fields) - 1].status == NORMAL:
-                signals[PAIR] = plan.centred[at] * plan.centred[at - 1]
+        if partners > 1:
+            signals[COUPLING] = plan.centred[at] * (total - plan.centred[at]) / math.sqrt(partners - 1)
+            signals[PAIR] = plan.centred[at] * plan.centred[at - 1]
+        # A regression does the products' work better. While another field has changed, they would only tell of that.
+        is_bystander = channel.state.status == NORMAL and state.keys[key].incident > 0
+        channel.state.ignores_products = is_bystander or field.residual_scale > 0 or rule.curves
         if field.residual_scale:
             signals[RELATION] = residual(field, at, state.slopes[key, at], plan.row)
         members += 1
@@ -295,7 +293,7 @@ def _watch_row(state: AdaptiveState, plan: Plan, key: int, log_arl: float, level
         stop |= finding.margin > 0
     for at in range(fields, len(plan.findings)):
         finding, channel = plan.findings[at], _channel(state, key, CURRENT, at)
-        finding.margin = -np.inf
+        finding.margin, channel.state.ignores_products = -np.inf, rule.curves or state.keys[key].incident > 0
         if members and whole:
             for group in range(groups):
                 for j in range(GROUP):

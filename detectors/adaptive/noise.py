@@ -50,6 +50,14 @@ class Noise(NamedTuple):
 
 
 @kernel
+def _hidden_share(channel: Channel, group: int, j: int, variance: float) -> float:
+    """A small lag-1 correlation may be a short memory, or slow noise under white. A young model cannot tell which."""
+    age, rho = max(channel.moments[group].age[j], 1.0), autocorrelation(channel.moments[group], j, variance)
+    share = min(max(rho - 1 / math.sqrt(age), 0.0) / 2, _HIDDEN_CORRELATION, (1 - rho) / 2)
+    return float(share * min(_HIDDEN_ROWS / (age + channel.model.experience), 1.0) ** 2)
+
+
+@kernel
 def _shared_noise(channel: Channel, j: int, tail: Tail, curve: Floats) -> tuple[float, float, float]:
     """What the signal's plainest feature, `j` of the first group, says of the noise in all the others.
 
@@ -57,17 +65,16 @@ def _shared_noise(channel: Channel, j: int, tail: Tail, curve: Floats) -> tuple[
     bursts of noise widen a tail.
     """
     moments, spreads, is_level = channel.moments[0], channel.spreads[0], j == LEVEL_FEATURE
-    step, age = step_size(channel, 0, j, tail), max(moments.age[j], 1.0)
+    step = step_size(channel, 0, j, tail)
     variance_curve(moments, spreads, j, step, tail.length, channel.model.correlation * is_level, curve)
     seen = _SHARED_MEMORY * max(variance_at(curve, tail.length) / curve[0] - 1 / tail.length, 0.0)
-    rho = autocorrelation(moments, j, curve[0]) * is_level
-    hidden = min(max(rho - 1 / math.sqrt(age), 0.0) / 2, _HIDDEN_CORRELATION, (1 - rho) / 2)
+    hidden = _hidden_share(channel, 0, j, curve[0]) * is_level
     bursts, rows, sixteens = 1.0, spreads[0].variance, spreads[2].variance
     if spreads[2].windows >= 8:
         of_spread = (sixteens[SPREAD_FEATURE] + 1) / (rows[SPREAD_FEATURE] + 16)
         of_level = max((sixteens[LEVEL_FEATURE] + 1) / (rows[LEVEL_FEATURE] + 16), 1 / 16)
         bursts = min(max(0.75 * of_spread / of_level, 1.0), 2.0)
-    return seen, hidden * min(_HIDDEN_ROWS / (age + channel.model.experience), 1.0) ** 2, bursts
+    return seen, hidden, bursts
 
 
 @kernel
@@ -101,6 +108,7 @@ def noise_of(channel: Channel, design: Record, group: int, j: int, tail: Tail, c
     known, step = model.correlation ** (1 + is_cosine) * (signal == VALUE), step_size(channel, group, j, tail)
     rho, dof = variance_curve(channel.moments[group], channel.spreads[group], j, step, length, known, curve)
     of_row, of_tail, of_before = curve[0], variance_at(curve, length), variance_at(curve, before)
+    hidden = max(hidden, 2 * _hidden_share(channel, group, j, of_row) * is_cosine)
 
     # With few independent rows, a skewed feature shows its skew first in just such a tail.
     is_known = before * (1 - rho) / (1 + rho) > _SKEW_KNOWN
@@ -114,6 +122,8 @@ def noise_of(channel: Channel, design: Record, group: int, j: int, tail: Tail, c
         unseen = _UNSEEN_SHARE * math.exp(-(before + model.experience) / _UNSEEN_ROWS) * min(of_row, before * of_before)
         variance = max(of_tail, shared * of_row + min(of_row / length, of_tail)) + unseen
         variance += (1 + age / (age + model.experience)) * of_before + hidden * of_row * (not known)
+    # Rows that remember one another vary less about their own mean than about the true one.
+    variance /= 1 - min(of_before / of_row, 0.5)
     if not dof:
         # Each part of the variance is known as well as the rows that are independent at its own time scale allow.
         explained = of_row * autoregressive_variance(rho, length)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detectors.adaptive.features import LEVEL_FEATURE, SCHEDULE, SWING
+from detectors.adaptive.features import COUPLING, LEVEL_FEATURE, PAIR, SCHEDULE, SWING
 from detectors.adaptive.noise import Noise, noise_of
 from detectors.adaptive.runs import HEAVIEST_TAIL, PER_RARE_ROW, cycle_rows, note, record_evidence
 from detectors.adaptive.state import GROUP, NOVELTY, SHIFT, Record
@@ -34,6 +34,8 @@ _RARE_JUMP = 2.0
 STICKY_REPEATS = 8
 # A late signal, such as a regression's residual, is tested once it has been through this many of the field's cycles.
 _LEAST_CYCLES = 3
+# Products of fields that stay on one side for longer than this are too skewed to test.
+_SLOW_CYCLE = 32
 # Going further than this many times the known range adds no evidence.
 _FARTHEST_RATIO = 4.0
 
@@ -51,7 +53,7 @@ class Trial(NamedTuple):
 
 
 @inline
-def _shift_evidence(deviation: float, noise: Noise) -> float:
+def shift_evidence(deviation: float, noise: Noise) -> float:
     """A z-score, less Bennett's allowance for skew and Student's for a variance that is not known."""
     z2, skew = deviation**2 / noise.variance, noise.jump * abs(deviation) / noise.variance
     if skew > 1e-3:
@@ -94,12 +96,21 @@ def _novelty(channel: Channel, group: int, j: int, tail: Tail, noise: Noise, cur
     return record_evidence((1 + recent) / 2 * ratio, earlier), run * rows
 
 
+@inline
+def _is_watched(channel: Channel, signal: int, age: float) -> bool:
+    cycle = cycle_rows(channel.model)
+    if SCHEDULE <= signal <= SWING and not channel.state.scheduled_rows:
+        return False
+    if signal in (COUPLING, PAIR) and (channel.state.ignores_products or cycle > _SLOW_CYCLE):
+        return False
+    return bool(age >= min(channel.moments[0].age[LEVEL_FEATURE], _LEAST_CYCLES * cycle))
+
+
 @kernel
 def test_feature(channel: Channel, design: Record, trial: Trial, j: int, curve: Floats, finding: Record) -> None:
     """Notes the evidence of both tests in `finding`."""
     group, age, feature = trial.group, channel.moments[trial.group].age[j], trial.group * GROUP + j
-    is_late = age < min(channel.moments[0].age[LEVEL_FEATURE], _LEAST_CYCLES * cycle_rows(channel.model))
-    if is_late or (SCHEDULE <= design.signal[j] <= SWING and not channel.state.scheduled_rows):
+    if not _is_watched(channel, design.signal[j], age):
         return
     tail = strongest_tail(channel, group, j, trial.level, trial.most_windows)
     if not tail.windows:
@@ -109,7 +120,7 @@ def test_feature(channel: Channel, design: Record, trial: Trial, j: int, curve: 
         return
     rows = support(channel, group, j, tail) / design.span[j]
     most = _most_evidence(channel.model, tail, noise, rows, design.phase[j] > 0, trial.curves)
-    evidence, threshold = min(_shift_evidence(tail.deviation, noise), most), trial.threshold
+    evidence, threshold = min(shift_evidence(tail.deviation, noise), most), trial.threshold
     note(finding, evidence, threshold + design.penalty[trial.pooled, j], SHIFT, feature, tail.length, tail.deviation)
     if noise.of_row > 1 and not open_windows(channel.state.clock, trial.level):
         evidence, length = _novelty(channel, group, j, tail, noise, curve)

@@ -93,6 +93,7 @@ CHANNEL = record_type(
     ("side", "i1"),
     ("against", "i1"),  # the latest rows on the other side
     ("status", "i1"),
+    ("ignores_products", "?"),
     ("scheduled_rows", "f4"),  # rows in a day, or 0 unless a schedule explains most of what the field does
     ("alarm", "i8"),  # 1 + the index of the alarm that it must return from, or 0 if it only moved with another
     ("onset", "i8"),  # of its departure from the usual

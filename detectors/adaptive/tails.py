@@ -35,8 +35,8 @@ class Tail(NamedTuple):
 
 @inline
 def open_windows(clock: int, level: int) -> int:
-    """Windows of the level below that are yet to merge. Long tails include them, so that they need not wait."""
-    return (clock >> 2 * (level - 1)) % MERGE if level >= 2 else 0
+    """Windows of the level below that are yet to merge. Tails include them, so that they need not wait."""
+    return (clock >> 2 * (level - 1)) % MERGE if level else 0
 
 
 @inline
@@ -68,11 +68,11 @@ def strongest_tail(channel: Channel, group: int, j: int, level: int, most: int) 
 
 @kernel
 def step_size(channel: Channel, group: int, j: int, tail: Tail) -> float:
-    """How far any feature has moved in the tail's whole windows."""
+    """How far a feature has moved in the tail's whole windows, as a root mean square."""
     age, total = channel.moments[group].age[j], 0.0
     for back in range(1, tail.windows + 1):
-        total += window_deviation(channel, group, j, tail.level, back)
-    return float(abs(total) / tail.windows * max((age - KEPT) / max(age - tail.length, 1.0), 1.0))
+        total += window_deviation(channel, group, j, tail.level, back) ** 2
+    return float(math.sqrt(total / tail.windows) * max((age - KEPT) / max(age - tail.length, 1.0), 1.0))
 
 
 @kernel
