@@ -14,6 +14,7 @@ from detectors.history import History, Sample, before_onset, between, blocks, re
 MOST_FIELDS = 16
 # A step in standard deviations, and the Bhattacharyya distance of a doubled one.
 _PLAIN_STEP, _PLAIN_SPREAD = 2.0, 0.11
+_PLAIN_ERRORS = 5
 
 
 def describe_change(
@@ -85,7 +86,13 @@ def field_shifts(
         larger = max(before.variance[column], after.variance[column])
         if abs(after.mean[column] - before.mean[column]) > _PLAIN_STEP * larger**0.5:
             return "level"
-        return "spread" if spread[column] > max(_PLAIN_SPREAD, level[column] * (found == "level")) else found
+        # A step's own mean is many standard errors from the old one. That of a few noisy rows need not be.
+        is_step = (
+            found == "level"
+            and level[column] > spread[column]
+            and level[column] * after.size[column] > _PLAIN_ERRORS**2 / 4
+        )
+        return "spread" if spread[column] > _PLAIN_SPREAD / (3 if found == "shape" else 1) and not is_step else found
 
     return tuple(
         FieldShift(column, float(shares[column]), kind(column), _moments(before, column), _moments(after, column))

@@ -70,9 +70,9 @@ def _summarise(rows: Floats, first: int, count: int, means: Floats, scatter: Sin
                 present += 1
                 low1, low2, low3 = min(low1, value), min(low2, max(low1, value)), min(low3, max(low2, value))
                 high1, high2, high3 = max(high1, value), max(high2, min(high1, value)), max(high3, min(high2, value))
-        low, high = (low3, high3) if present > 6 else (low2, high2) if present > 3 else (low1, high1)
-        # Where the others are all equal, a flag that is set or a level that doubles is no spike.
-        reach = _SPIKE * (high - low) if high > low else max(abs(low), 1.0)
+        low, high = (low3, high3) if present >= 12 else (low2, high2) if present > 3 else (low1, high1)
+        # A few values may lie close by chance. Where all are equal, a set flag or a doubled level is no spike.
+        reach = _SPIKE ** (1 + (present < 12) + (present < 6)) * (high - low) if high > low else max(abs(low), 1.0)
         size, total, squares, at = 0, 0.0, 0.0, first % len(rows)
         for _ in range(count):
             value, at = rows[at, c], at + 1 if at + 1 < len(rows) else 0

@@ -73,7 +73,7 @@ class AdaptiveBank(Bank):
             scratch=np.zeros(1, SCRATCH),
             signals=np.zeros((fields, LAGS + len(projections)), np.float32),
             row=np.zeros(fields, np.float32),
-            centred=np.zeros(fields, np.float32),
+            steps=np.zeros(fields, np.float32),
             features=np.zeros((2, size.groups, GROUP), np.float32),
             numbers=np.zeros(max(CURVE_LEVELS, settings.training)),
         )

@@ -8,12 +8,12 @@ from detectors.compiled import Floats, entry, inline
 # A total has risen this often, and falls (restarts or wraps) at most once in this many rises.
 _LEAST_RISES, _RISES_PER_FALL = 8, 16
 # A clock counts seconds, or thousandths of them and so on, to within this share.
-_CLOCK_TOLERANCE = 0.02
+CLOCK_TOLERANCE = 0.02
 
 
 @inline
-def read(field: Record, value: float, time: float) -> float:
-    """The value itself or its rate; NaN where a total has fallen."""
+def read(field: Record, value: float, time: float, rows: int) -> float:
+    """The value itself or its rate; NaN where a total has fallen. `rows` have passed since its last."""
     step, elapsed = value - field.raw, time - field.raw_time
     if field.present > 1:
         field.rises += step > 0
@@ -23,7 +23,7 @@ def read(field: Record, value: float, time: float) -> float:
     field.raw, field.raw_time = value, time
     if field.reading == PLAIN:
         return value
-    rate = step / elapsed if field.reading == PER_SECOND else step
+    rate = step / elapsed if field.reading == PER_SECOND else step / rows
     return float(rate) if 0 <= rate < np.inf and field.reading != IGNORED else np.nan
 
 
@@ -46,9 +46,9 @@ def choose_reading(values: Floats, times: Floats) -> int:
         return IGNORED
     if not (elapsed > 0).all():
         return PER_ROW
-    if abs((np.log10(steps.sum() / elapsed.sum()) + 1.5) % 3 - 1.5) < _CLOCK_TOLERANCE / np.log(10):
+    if abs((np.log10(steps.sum() / elapsed.sum()) + 1.5) % 3 - 1.5) < CLOCK_TOLERANCE / np.log(10):
         ticks = steps / 1000 ** np.round(np.log10(steps.sum() / elapsed.sum()) / 3)
-        if np.median(np.abs(ticks - elapsed)) <= max(_CLOCK_TOLERANCE * np.median(elapsed), 0.5):
+        if np.median(np.abs(ticks - elapsed)) <= max(CLOCK_TOLERANCE * np.median(elapsed), 0.5):
             return IGNORED
     rates = steps / elapsed
     return PER_ROW if rates.std() / rates.mean() > 1.5 * steps.std() / steps.mean() + 1e-6 else PER_SECOND

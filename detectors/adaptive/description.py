@@ -63,6 +63,9 @@ def describe_event(
         return change
     details = _Details(models, history, event, change, clock_times)
     shifts, sizes = zip(*map(details.of, change.fields), strict=True)
+    # A cycle stopped when its last run began.
+    if shifts[0].kind == "stopped" and event.rows != (run := event.runs[event.leader][1]) > 0:
+        return describe_event(event._replace(rows=run), models, history, grid, clock_times)
     return replace(change, fields=shifts, magnitude=change.magnitude if sizes[0] is None else sizes[0])
 
 

@@ -78,7 +78,7 @@ def make_design(fields: int, groups: int) -> Records:
     design["signal"], design["frequency"], design["phase"] = signal, frequency, phase
     design["softness"] = ((signal > VALUE) & (signal < LAGS)) / _SATURATION**2
     footprint = np.maximum(PROJECTED_VALUES, 2 * 2 ** ((signal - LAGS) % STRIDES))
-    design["span"] = np.select([signal == STEP, signal >= LAGS], [2, footprint], 1)
+    design["span"] = np.select([np.isin(signal, (STEP, COUPLING, PAIR)), signal >= LAGS], [2, footprint], 1)
     own = share * ((fields > 1) | ~np.isin(signal, (RELATION, COUPLING, PAIR)))
     pooled = share * np.isin(signal, (VALUE, STEP, COUPLING))
     with np.errstate(divide="ignore"):

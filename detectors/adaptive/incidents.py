@@ -105,7 +105,11 @@ class Incidents:
             findings[at], models.fields[at].absence_alarm = finding, alarm
             return None if joins else self._opened(at, rows, findings, channel.regime)
         gradual = rows > self.training and models.signal[finding.feature] in (VALUE, MODE) and finding.test != REPEATS
-        if (gradual and self.trends(at)) or (channel.status != NORMAL and models.looks_usual(at, rows)):
+        if (
+            (gradual and self.trends(at))
+            or models.has_usual_rate(at)
+            or (channel.status != NORMAL and models.looks_usual(at, rows))
+        ):
             channel.tested_from = channel.clock + max(rows, _LEAST_CALM_ROWS)
             return None
         if channel.status != NORMAL and self._is_drift(at, finding, rows):
@@ -226,13 +230,13 @@ class Incidents:
             channel.cusum = channel.calm_rows = 0
         if channel.clock < channel.review_at:
             return None
-        if channel.status == LEARNING:
-            # It has lasted far longer than the episodes that made it look like a habit.
-            self._restart(at, self.training)
-        elif self._was_one_mode(at):
+        if self._was_one_mode(at):
             since = int(channel.regime)
             self._release(at)
             return self._ended(at, min(channel.clock, _MOST_CALM_ROWS), since, SHIFT, "habit")
+        if channel.status == LEARNING:
+            # It has lasted far longer than the episodes that made it look like a habit.
+            self._restart(at, max(self.training, _LEARNING_CYCLES * models.cycle(at, CURRENT)))
         elif self._is_still_moving(at):
             self._restart(at, max(self.training, (self.now - channel.regime) / 4))
         else:
@@ -263,6 +267,8 @@ class Incidents:
         lasted = max(channel.regime - channel.onset, 0)
         if channel.status == LEARNING:
             channel.episodes, channel.episode_rows, channel.tested_from = 0, 0, channel.clock + lasted
+            model = self.models.models[CURRENT, at]
+            model.longest_run[:] = np.maximum(model.longest_run, lasted)
             normal = self.channels["status"] == NORMAL
             self.channels["tested_from"][normal] = np.minimum(
                 self.channels["tested_from"], self.channels["clock"] + lasted

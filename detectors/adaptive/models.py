@@ -3,6 +3,7 @@
 import numpy as np
 
 from detectors.adaptive import monitor
+from detectors.adaptive.counters import CLOCK_TOLERANCE
 from detectors.adaptive.features import LEVEL_FEATURE, LINEAR_FEATURE, VALUE
 from detectors.adaptive.runs import cycle_rows
 from detectors.adaptive.significance import STICKY_REPEATS
@@ -14,6 +15,7 @@ from detectors.adaptive.state import (
     LEAP_ROWS,
     MERGE,
     NOVELTY,
+    PLAIN,
     SHIFT,
     UNIT,
     USUAL,
@@ -119,6 +121,14 @@ class KeyModels:
         means = np.sign(current - usual) * np.convolve(values - current, np.full(LEAP_ROWS, 1 / LEAP_ROWS), "valid")
         return bool(means[-1] > 1.25 * (means[LEAP_ROWS:] - means[:-LEAP_ROWS]).max(initial=0) > 0)
 
+    def has_usual_rate(self, at: int) -> bool:
+        """Whether it is a total that still rises at almost exactly its old rate, as a clock does whose jitter varies."""
+        if at == len(self.fields) or (field := self.fields[at]).reading == PLAIN:
+            return False
+        usual = 2 * np.sinh(self.models[CURRENT, at].centre / 2)
+        gap = field.scale * np.abs(field.latest[:LEAP_ROWS] - usual).mean()
+        return bool(gap < CLOCK_TOLERANCE * (field.centre + field.scale * usual))
+
     def long_run_variances(self, at: int, copy: int) -> Floats:
         out = np.zeros((len(self.plan.design), GROUP))
         unchecked(
@@ -165,6 +175,7 @@ class KeyModels:
 
     def empty_windows(self, at: int) -> None:
         channel = self.channels[at]
+        channel.leap_evidence = 0
         channel.clock = channel.tested_from = channel.run = channel.repeats = channel.away = channel.cusum = (
             channel.calm_rows
         ) = 0

@@ -51,7 +51,7 @@ _LEAST_THRESHOLD = 6.0
 RETURN_EVIDENCE = 14.0
 # `alpha` is spent as 1 / (n log² n), counting from this row.
 _SPENDING_START = 64
-# Compressed values are clipped at this before they are multiplied together.
+# Steps are clipped at this before they are multiplied together.
 _PRODUCT_CLIP = 2.0
 
 RULE = record_type(
@@ -73,7 +73,7 @@ class Plan(NamedTuple):
     scratch: Records  # [1]
     signals: Singles  # [field, signal]
     row: Singles  # [field]: the latest values, standardised
-    centred: Singles  # [field]: compressed values less their means, clipped
+    steps: Singles  # [field]: the latest steps, clipped
     features: Singles  # [(a field's, the pool's), group, feature]
     numbers: Floats
 
@@ -207,9 +207,10 @@ def _read_row(
         value, finding.margin, signals[VALUE] = row[at], -np.inf, np.nan
         if not np.isnan(value):
             stop |= field.absence_alarm > 0
+            rows = field.gap + 1
             end_gap(field)
             if not is_curve:
-                value = read(field, min(max(value, -LARGEST_VALUE), LARGEST_VALUE), time)
+                value = read(field, min(max(value, -LARGEST_VALUE), LARGEST_VALUE), time, rows)
                 stop |= field.present >= training and is_misread(field)
         elif field.present and any_present and not is_curve:
             follow_gap(field, log_arl + plan.penalties[at], finding)
@@ -246,11 +247,10 @@ def _watch_row(state: AdaptiveState, plan: Plan, key: int, log_arl: float, level
     features, pool, curve = plan.features[0], plan.features[1], plan.numbers[:CURVE_LEVELS]
     stop, whole, members, partners, total, scratch = False, True, 0, 0, 0.0, plan.scratch[0]
     for at in range(fields):
-        centred = plan.signals[at, VALUE] - state.models[key, CURRENT, at].centre
-        moves = state.fields[key, at].scale and not np.isnan(centred)
-        plan.centred[at] = min(max(centred, -_PRODUCT_CLIP), _PRODUCT_CLIP) if moves else np.nan
+        moves = state.fields[key, at].scale and not np.isnan(plan.signals[at, VALUE])
+        plan.steps[at] = min(max(plan.signals[at, STEP], -_PRODUCT_CLIP), _PRODUCT_CLIP) if moves else np.nan
         if moves:
-            total, partners = total + plan.centred[at], partners + 1
+            total, partners = total + plan.steps[at], partners + 1
     for group in range(groups):
         for j in range(GROUP):
             pool[group, j] = 0
@@ -261,8 +261,8 @@ def _watch_row(state: AdaptiveState, plan: Plan, key: int, log_arl: float, level
         if penalty == np.inf or field.values < state.training.shape[2]:
             continue
         if partners > 1:
-            signals[COUPLING] = plan.centred[at] * (total - plan.centred[at]) / math.sqrt(partners - 1)
-            signals[PAIR] = plan.centred[at] * plan.centred[at - 1]
+            signals[COUPLING] = plan.steps[at] * (total - plan.steps[at]) / math.sqrt(partners - 1)
+            signals[PAIR] = plan.steps[at] * plan.steps[at - 1]
         # A regression does the products' work better. While another field has changed, they would only tell of that.
         is_bystander = channel.state.status == NORMAL and state.keys[key].incident > 0
         channel.state.ignores_products = is_bystander or field.residual_scale > 0 or rule.curves

@@ -90,7 +90,8 @@ def follow_leap(field: Record, channel: Record, model: Record, threshold: float,
             record, log_rows = max(model.largest_leap, 3 * model.mean_step, field.step_scale), math.log(model.rows)
             # The lighter the tail, the nearer the record is to an ordinary step.
             tail = 0.2 * (log_rows / math.log(record / (model.mean_step + 1e-30))) ** 2
-            evidence = log_rows + min(max(tail, HEAVIEST_TAIL), log_rows) * math.log(leap / record)
+            of_size = min(max(tail, HEAVIEST_TAIL), log_rows) * math.log(leap / record)
+            channel.leap_at, channel.leap_evidence, evidence = channel.clock, max(of_size, 0.0), log_rows + of_size
             note(finding, evidence, threshold + _PENALTY, LEAP, 0, LEAP_ROWS, rise - fall)
         if finding.margin <= 0:
             model.largest_leap = leap

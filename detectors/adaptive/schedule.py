@@ -71,4 +71,4 @@ def follow_schedule(schedule: Record, profile: Profile, slot: int, frozen: bool,
     signals[SCHEDULE] = (value - usual) / (DEVIATIONS_PER_DISTANCE * schedule.noise + FINEST)
     signals[TIMING] = signals[SCHEDULE] * min(max(slope / (schedule.swing + FINEST), -1.0), 1.0)
     signals[SWING] = signals[SCHEDULE] * min(max((usual - schedule.centre) / (schedule.swing + FINEST), -1.0), 1.0)
-    return float(DAY_SLOTS * schedule.rate * (schedule.swing > schedule.noise))
+    return float(DAY_SLOTS * schedule.rate * (schedule.swing > schedule.noise and schedule.slots >= DAY_SLOTS))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detectors.adaptive.features import COUPLING, LEVEL_FEATURE, PAIR, SCHEDULE, SWING
+from detectors.adaptive.features import COUPLING, LEVEL_FEATURE, PAIR, SCHEDULE, SWING, VALUE
 from detectors.adaptive.noise import Noise, noise_of
 from detectors.adaptive.runs import HEAVIEST_TAIL, PER_RARE_ROW, cycle_rows, note, record_evidence
 from detectors.adaptive.state import GROUP, NOVELTY, SHIFT, Record
@@ -34,8 +34,6 @@ _RARE_JUMP = 2.0
 STICKY_REPEATS = 8
 # A late signal, such as a regression's residual, is tested once it has been through this many of the field's cycles.
 _LEAST_CYCLES = 3
-# Products of fields that stay on one side for longer than this are too skewed to test.
-_SLOW_CYCLE = 32
 # Going further than this many times the known range adds no evidence.
 _FARTHEST_RATIO = 4.0
 
@@ -101,7 +99,7 @@ def _is_watched(channel: Channel, signal: int, age: float) -> bool:
     cycle = cycle_rows(channel.model)
     if SCHEDULE <= signal <= SWING and not channel.state.scheduled_rows:
         return False
-    if signal in (COUPLING, PAIR) and (channel.state.ignores_products or cycle > _SLOW_CYCLE):
+    if signal in (COUPLING, PAIR) and channel.state.ignores_products:
         return False
     return bool(age >= min(channel.moments[0].age[LEVEL_FEATURE], _LEAST_CYCLES * cycle))
 
@@ -120,7 +118,10 @@ def test_feature(channel: Channel, design: Record, trial: Trial, j: int, curve: 
         return
     rows = support(channel, group, j, tail) / design.span[j]
     most = _most_evidence(channel.model, tail, noise, rows, design.phase[j] > 0, trial.curves)
-    evidence, threshold = min(shift_evidence(tail.deviation, noise), most), trial.threshold
+    # A tail that began with a record leap is less likely than its mean alone says.
+    has_leap = design.signal[j] == VALUE and channel.state.clock - channel.state.leap_at < tail.length
+    evidence = min(shift_evidence(tail.deviation, noise) + has_leap * channel.state.leap_evidence, most)
+    threshold = trial.threshold
     note(finding, evidence, threshold + design.penalty[trial.pooled, j], SHIFT, feature, tail.length, tail.deviation)
     if noise.of_row > 1 and not open_windows(channel.state.clock, trial.level):
         evidence, length = _novelty(channel, group, j, tail, noise, curve)

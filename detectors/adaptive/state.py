@@ -90,6 +90,8 @@ CHANNEL = record_type(
     ("run", "i4"),  # rows on this side of the model's centre
     ("repeats", "i4"),  # rows with the last value
     ("away", "i4"),  # rows since it last had the model's first value
+    ("leap_at", "i8"),  # the clock at its last record leap, and how unlikely that leap's size was
+    ("leap_evidence", "f4"),
     ("side", "i1"),
     ("against", "i1"),  # the latest rows on the other side
     ("status", "i1"),
