@@ -52,7 +52,8 @@ def load_history(history: History, key: int, arrays: list[bytes]) -> None:
     marks, rows, stamps = last_rows(history, arrays)
     count, mean, squares = _array(arrays[1], float, 3, 3, rows.shape[1])[0]
     history.rows[key], history.means[key] = np.nan, np.r_[np.where(count > 0, mean, np.nan), np.nan]
-    history.scatter[key] = np.minimum(count, 16), np.minimum(np.sqrt(squares / np.maximum(count, 1)), 1e38)
+    for level, scatter in enumerate(history.scatter[key]):
+        scatter[:] = np.minimum(count, 16 * 4**level), np.minimum(np.sqrt(squares / np.maximum(count, 1)), 1e38)
     history.marks[key] = marks[SEEN] - len(rows), marks[REGIME]
     _record_rows(history, key, rows, stamps)
 

@@ -63,7 +63,9 @@ class Incidents:
     def decide(self, findings: Records) -> Event | None:
         """At most one event a row. Whatever is passed over is found again at a later one."""
         for at in np.argsort(-findings["margin"], kind="stable")[: (findings["margin"] > 0).sum()].tolist():
-            if event := self._consider(at, findings[at]):
+            # An earlier decision may have emptied the channel's windows.
+            is_current = self.channels[at].clock > self.channels[at].tested_from or findings[at].test == ABSENCE
+            if is_current and (event := self._consider(at, findings[at])):
                 return event
         for at in np.flatnonzero((self.models.fields["absence_alarm"] > 0) & (self.models.fields["gap"] == 0)).tolist():
             field = self.models.fields[at]
@@ -76,10 +78,12 @@ class Incidents:
         return None
 
     def accept(self) -> None:
-        for at in np.flatnonzero(self.channels["status"] == CHANGED).tolist():
-            self.models.merge(at)
-        for at in np.flatnonzero(self.channels["status"] != NORMAL).tolist():
+        """Each changed channel keeps both its models, and moves between them without an alarm."""
+        changed = self.channels["status"] == CHANGED
+        for at in np.flatnonzero(self.channels["status"] == LEARNING).tolist():
             self._release(at)
+        self.channels["has_alternative"] |= changed
+        self.channels["status"], self.channels["alarm"] = NORMAL, 0
         self.forget_presence(self.models.fields["absence_alarm"] > 0)
 
     def forget_presence(self, which: np.ndarray | slice = slice(None)) -> None:
@@ -104,12 +108,9 @@ class Incidents:
         if finding.test == ABSENCE:
             findings[at], models.fields[at].absence_alarm = finding, alarm
             return None if joins else self._opened(at, rows, findings, channel.regime)
-        gradual = rows > self.training and models.signal[finding.feature] in (VALUE, MODE) and finding.test != REPEATS
-        if (
-            (gradual and self.trends(at))
-            or models.has_usual_rate(at)
-            or (channel.status != NORMAL and models.looks_usual(at, rows))
-        ):
+        if self._takes_alternative(rows):
+            return None
+        if self._is_expected(at, finding, rows):
             channel.tested_from = channel.clock + max(rows, _LEAST_CALM_ROWS)
             return None
         if channel.status != NORMAL and self._is_drift(at, finding, rows):
@@ -147,10 +148,35 @@ class Incidents:
         self._renew_pool()
         return event
 
+    def _is_expected(self, at: int, finding: Record, rows: int) -> bool:
+        """Whether the rows are a trend, a clock's jitter, a habit that was just learnt, or the start of a return."""
+        models, channel = self.models, self.channels[at]
+        gradual = rows > self.training and models.signal[finding.feature] in (VALUE, MODE) and finding.test != REPEATS
+        if (gradual and self.trends(at)) or models.has_usual_rate(at):
+            return True
+        if channel.status == NORMAL:
+            return bool(channel.episodes and self.now - rows < channel.regime - rows / 4)
+        return models.looks_usual(at, rows)
+
+    def _takes_alternative(self, rows: int) -> bool:
+        """Moves each channel that has gone to its other accepted model over to that one. Returns whether any had."""
+        having = np.flatnonzero(self.channels["has_alternative"])
+        findings = self.models.assess(having, 2 * rows)
+        left = having[findings["evidence"] > _FOLLOWING * (findings["evidence"] - findings["margin"])].tolist()
+        moved = [at for at in left if self.models.looks_usual(at, rows)]
+        if moved and len(moved) == len(left):
+            self._renew_pool()
+            self.channels["tested_from"] = np.maximum(
+                self.channels["tested_from"], self.channels["clock"] + self.training
+            )
+            for at in moved:
+                self.models.swap(at)
+        return bool(moved) and len(moved) == len(left)
+
     def _renew_pool(self) -> None:
         """The pool has moved with a field, if only a little, and would tell of that later."""
         for pool in range(len(self.models.fields), len(self.channels)):
-            if self.channels[pool].status == NORMAL:
+            if self.channels[pool].status == NORMAL and not self.channels[pool].has_alternative:
                 self.models.set_aside(pool, 0)
                 self.models.restart(pool)
                 self.models.clear(pool, USUAL)
@@ -195,6 +221,7 @@ class Incidents:
         channel.regime, channel.alarm = self.now + 1 - rows, max(channel.alarm, alarm)
         if channel.status == NORMAL:
             models.set_aside(at, rows)
+            channel.has_alternative = False
             # A change that outlasts the key's life before it is how the device works now.
             channel.onset, channel.frozen_until = channel.regime, 2 * self.key.rows
         cycle = models.cycle(at)
@@ -265,16 +292,16 @@ class Incidents:
         rows, since = int(channel.calm_rows), int(channel.regime)
         channel.regime = self.now + 1 - rows
         lasted = max(channel.regime - channel.onset, 0)
+        channel.episodes, channel.episode_rows = channel.episodes + 1, channel.episode_rows + lasted
         if channel.status == LEARNING:
-            channel.episodes, channel.episode_rows, channel.tested_from = 0, 0, channel.clock + lasted
+            channel.tested_from = channel.clock + lasted
             model = self.models.models[CURRENT, at]
-            model.longest_run[:] = np.maximum(model.longest_run, lasted)
+            model.longest_run[:] = np.maximum(model.longest_run, lasted / 2)
             normal = self.channels["status"] == NORMAL
             self.channels["tested_from"][normal] = np.minimum(
                 self.channels["tested_from"], self.channels["clock"] + lasted
             )[normal]
         else:
-            channel.episodes, channel.episode_rows = channel.episodes + 1, channel.episode_rows + lasted
             self.models.restore(at)
         self._release(at)
         if at < len(self.models.fields):
@@ -290,7 +317,7 @@ class Incidents:
         return Event(at, rows, findings, since, self.runs, cause, incident, ends=True)
 
     def _release(self, at: int) -> None:
-        self.channels[at].status, self.channels[at].alarm = NORMAL, 0
+        self.channels[at].status, self.channels[at].alarm, self.channels[at].has_alternative = NORMAL, 0, False
         self.models.clear(at, USUAL)
 
     def _close_if_settled(self) -> bool:

@@ -139,6 +139,7 @@ class KeyModels:
     def set_aside(self, at: int, changed_rows: int) -> None:
         """Makes the current model the usual one, without the changed rows that its mean has learnt."""
         self._copy(at, CURRENT, USUAL)
+        self.models[USUAL, at].leap_evidence = 0
         if not changed_rows or self.channels[at].clock <= KEPT:
             return
         lengths, sums = self.tails(at)
@@ -175,7 +176,7 @@ class KeyModels:
 
     def empty_windows(self, at: int) -> None:
         channel = self.channels[at]
-        channel.leap_evidence = 0
+        self.models[:, at]["leap_evidence"] = 0
         channel.clock = channel.tested_from = channel.run = channel.repeats = channel.away = channel.cusum = (
             channel.calm_rows
         ) = 0
@@ -201,23 +202,10 @@ class KeyModels:
             gap = 2 * (usual["average"].ravel()[channel.witness] - channel.midpoint)
             channel.gain = gap / max(noise[channel.witness], gap**2 / 16)
 
-    def merge(self, at: int) -> None:
-        """Makes the current model a mixture of itself and the usual one, in equal parts."""
-        (current, usual), (spreads, usual_spreads) = self.moments[:, at], self.spreads[:, at]
-        gap = current["average"] - usual["average"]
-        learnt = np.maximum.accumulate((spreads["windows"][0] > 0) * np.arange(spreads.shape[1]))
-        nearest = spreads[:, learnt]
-        variance = (nearest["variance"] + usual_spreads["variance"]) / 2 + gap[:, None] ** 2 / 4
-        sides = np.concatenate([nearest["extremes"], usual_spreads["extremes"]], axis=2)
-        known = (current["age"] > KEPT)[:, None]
-        usual_spreads["variance"] = np.where(known, variance, usual_spreads["variance"])
-        usual_spreads["extremes"] = np.where(
-            known[:, None], np.stack([sides.min(2), sides.max(2)], 2), usual_spreads["extremes"]
-        )
-        usual["average"] += known[:, 0] * gap / 2
-        model = self.models[USUAL, at]
-        model.longest_run[:] = np.maximum(model.longest_run, model.rows + self.models[CURRENT, at].rows)
-        self.restore(at)
+    def swap(self, at: int) -> None:
+        for part in (self.models, self.moments, self.spreads):
+            part[:, at] = part[::-1, at].copy()
+        self.empty_windows(at)
 
     def _last_values(self, fields: Ints) -> Floats:
         """[field, rows ago], compressed."""

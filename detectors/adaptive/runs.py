@@ -16,6 +16,8 @@ _SHORTEST_CYCLE = 24
 _LEAST_GAP = 8
 # The least tail index assumed of leaps: one that is r times the record is at least r⁴ times less likely.
 HEAVIEST_TAIL = 4.0
+# Normal noise seldom leaps by more than this many of its mean steps.
+_LIGHT_TAIL = 4.5
 # Evidence that each further row adds where a field is rarely off its usual value, and so may stay off for long.
 PER_RARE_ROW = 1.2
 # A value may repeat this often whatever its past.
@@ -57,10 +59,11 @@ def follow_run(channel: Record, model: Record, value: float, threshold: float, f
     """A run is rows on one side of the model's centre. It takes two rows on the other side to end it."""
     channel.against = channel.against + 1 if (value > model.centre) != channel.side else 0
     if channel.against == 2:
+        channel.run -= 1
         model.longest_run[channel.side] = max(model.longest_run[channel.side], channel.run)
         model.run_rows[channel.side] += channel.run
         model.run_squares[channel.side] += float(channel.run) ** 2
-        channel.side, channel.run, channel.against = 1 - channel.side, 0, 0
+        channel.side, channel.run, channel.against = 1 - channel.side, 1, 0
     channel.run = min(channel.run + 1, MEMORY)
     model.rows = min(model.rows + 1, MEMORY)
     model.centre += (value - model.centre) / model.rows
@@ -91,7 +94,8 @@ def follow_leap(field: Record, channel: Record, model: Record, threshold: float,
             # The lighter the tail, the nearer the record is to an ordinary step.
             tail = 0.2 * (log_rows / math.log(record / (model.mean_step + 1e-30))) ** 2
             of_size = min(max(tail, HEAVIEST_TAIL), log_rows) * math.log(leap / record)
-            channel.leap_at, channel.leap_evidence, evidence = channel.clock, max(of_size, 0.0), log_rows + of_size
+            model.leap_at, model.leap_evidence, evidence = channel.clock, max(of_size, 0.0), log_rows + of_size
+            model.leap_evidence *= record < _LIGHT_TAIL * model.mean_step
             note(finding, evidence, threshold + _PENALTY, LEAP, 0, LEAP_ROWS, rise - fall)
         if finding.margin <= 0:
             model.largest_leap = leap

@@ -25,6 +25,7 @@ from detectors.adaptive.variance import variance_at, windows_learnt
 from detectors.compiled import Floats, inline, kernel
 
 # Slow noise can look white for a while. Each row that does is this much evidence that it is, on top of so much.
+# Bursts of noise hide for three times as long.
 _WHITE_ROW, _WHITE_AT_FIRST = 0.15, 6.0
 # Evidence that each further independent row can add: that of being among the 2% most extreme, or 5% if it is skewed.
 _PER_ROW, _PER_SKEWED_ROW = 4.0, 3.0
@@ -71,7 +72,7 @@ def _most_evidence(model: Record, tail: Tail, noise: Noise, rows: float, is_cosi
     if model.most_repeats <= 2 and noise.is_known:
         independent = 2 * independent - 1  # one shock dies away in half the time that the noise takes to forget
     abruptness = HEAVIEST_TAIL * math.log(max(model.largest_leap / (3 * model.mean_step + 1e-30), 1.0))
-    whiteness = _WHITE_AT_FIRST + _WHITE_ROW * (tail.before + model.experience) + abruptness
+    whiteness = _WHITE_AT_FIRST + _WHITE_ROW / (3 if is_cosine else 1) * (tail.before + model.experience) + abruptness
     return float(min(math.log(noise.independent_before) + per_row * (min(independent, rows) - 1), whiteness))
 
 
@@ -119,8 +120,10 @@ def test_feature(channel: Channel, design: Record, trial: Trial, j: int, curve: 
     rows = support(channel, group, j, tail) / design.span[j]
     most = _most_evidence(channel.model, tail, noise, rows, design.phase[j] > 0, trial.curves)
     # A tail that began with a record leap is less likely than its mean alone says.
-    has_leap = design.signal[j] == VALUE and channel.state.clock - channel.state.leap_at < tail.length
-    evidence = min(shift_evidence(tail.deviation, noise) + has_leap * channel.state.leap_evidence, most)
+    has_leap = (
+        noise.is_known and design.signal[j] == VALUE and channel.state.clock - channel.model.leap_at < tail.length
+    )
+    evidence = min(shift_evidence(tail.deviation, noise) + has_leap * channel.model.leap_evidence, most)
     threshold = trial.threshold
     note(finding, evidence, threshold + design.penalty[trial.pooled, j], SHIFT, feature, tail.length, tail.deviation)
     if noise.of_row > 1 and not open_windows(channel.state.clock, trial.level):

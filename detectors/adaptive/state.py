@@ -90,11 +90,10 @@ CHANNEL = record_type(
     ("run", "i4"),  # rows on this side of the model's centre
     ("repeats", "i4"),  # rows with the last value
     ("away", "i4"),  # rows since it last had the model's first value
-    ("leap_at", "i8"),  # the clock at its last record leap, and how unlikely that leap's size was
-    ("leap_evidence", "f4"),
     ("side", "i1"),
     ("against", "i1"),  # the latest rows on the other side
     ("status", "i1"),
+    ("has_alternative", "?"),  # a change was accepted, and the USUAL model is still normal too
     ("ignores_products", "?"),
     ("scheduled_rows", "f4"),  # rows in a day, or 0 unless a schedule explains most of what the field does
     ("alarm", "i8"),  # 1 + the index of the alarm that it must return from, or 0 if it only moved with another
@@ -119,6 +118,8 @@ MODEL = record_type(
     ("first", "f4"),
     ("most_repeats", "i4"),
     ("largest_leap", "f4"),
+    ("leap_at", "i8"),  # the clock at its last record leap, and how unlikely that leap's size was
+    ("leap_evidence", "f4"),
     ("mean_step", "f4"),
     ("correlation", "f4"),  # at lag 1, where other fields or a saved state have shown it; otherwise 0
     ("experience", "f4"),  # rows of an earlier model which showed that the noise has no long memory

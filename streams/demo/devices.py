@@ -1,9 +1,9 @@
-"""Simulated pumps, microphones and electricity meters. Each alternates between normal and a planted fault."""
+"""Simulated pumps, microphones, meters, a compressor and an office. Each alternates between normal and a planted fault."""
 
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -20,6 +20,7 @@ STATION_TOPIC = "stations"
 # A fault lasts this long, and so does the calm after it.
 SPELL_SECONDS = 40
 _SOUND_RATE, _FRAMES_A_RECORD = 8000, 10
+_OFFICE_OPENED = 1_704_067_200
 _HOURS = np.arange(48) / 2
 
 
@@ -33,6 +34,7 @@ class Device:
     spell_seconds: int = SPELL_SECONDS
     site: str | None = None
     seed: int | None = None
+    habit: Literal["modes", "schedule"] | None = None
 
     def __post_init__(self) -> None:
         self.rows = 0
@@ -54,7 +56,8 @@ class Device:
     def next_record(self) -> dict[str, Any]:
         planted = self.planted(self.rows)
         fault = planted[1] if planted else ""
-        record = {"sensor": self._pump, "audio": self._microphone, "curve": self._meter}[self.kind](fault)
+        makers = {"sensor": self._pump, "audio": self._microphone, "curve": self._meter}
+        record = (makers | {"modes": self._compressor, "schedule": self._office})[self.habit or self.kind](fault)
         self.rows += _FRAMES_A_RECORD if self.kind == "audio" else 1
         return record | {"site": self.site} if self.site else record
 
@@ -67,6 +70,17 @@ class Device:
             "vibration": round(1.5 + 0.08 * vibration * (4 if fault == "vibration gets 4 times noisier" else 1), 4),
             "temperature": round(68 + 0.3 * temperature, 3),
         }
+
+    def _compressor(self, fault: str) -> dict[str, Any]:
+        """Off, idle and loaded in turn."""
+        amps = (0, 12, 46 if fault == "it draws 15% more under load" else 40)[self.rows // 10 % 3]
+        return {"current": round(amps + 0.4 * self._rng.standard_normal(), 2)}
+
+    def _office(self, fault: str) -> dict[str, Any]:
+        """It keeps its own time, with a row each half hour."""
+        is_open = 16 <= (self.rows - 12 * (fault == "it opens six hours late")) % 48 < 36
+        power = round(2 + 9 * is_open + 0.3 * self._rng.standard_normal(), 2)
+        return {"time": _OFFICE_OPENED + 1800 * self.rows, "power": power}
 
     def _microphone(self, fault: str) -> dict[str, Any]:
         seconds = np.arange((_FRAMES_A_RECORD + 1) * hop_samples(_SOUND_RATE)) / _SOUND_RATE
@@ -88,6 +102,8 @@ def fleet(seed: int | None = None) -> list[Device]:
         Device("pump-1", "sensor", 50, "flow drops by 2", 8, spell_seconds=12),
         Device("pump-2", "sensor", 50, "vibration gets 4 times noisier", 14),
         Device("pump-3", "sensor", 50),
+        Device("compressor", "sensor", 50, "it draws 15% more under load", 18, habit="modes"),
+        Device("office", "sensor", 50, "it opens six hours late", 20, habit="schedule"),
         Device("mic-1", "audio", 50, "a 2 kHz whine starts", 10),
         Device("mic-2", "audio", 50),
         Device("meter-1", "curve", 10, "load rises by 6 from hour 17 to 21", 12),

@@ -53,9 +53,16 @@ def test_a_step(seed, step):
 def test_a_change_of_spread(seed, factor):
     rows, unit = planted(seed, lambda x, after, _: 20 + x * np.where(after, factor, 1))
     text, change = summary_of(rows)
-    before, after = figures(f"speed is {'noisier' if factor > 1 else 'steadier'}: std from # to #", text, unit)
-    assert before == pytest.approx(1, abs=0.15)
-    assert after == pytest.approx(np.nanstd(rows[change.onset : change.index + 1, 1]) / unit, rel=0.2)
+    changed = rows[change.onset : change.index + 1, 1] / unit
+    if "std" in text:
+        before, after = figures(f"speed is {'noisier' if factor > 1 else 'steadier'}: std from # to #", text, unit)
+        assert (before, after) == (pytest.approx(1, abs=0.15), pytest.approx(np.nanstd(changed), rel=0.2))
+    else:
+        # A few noisy rows can all fall on one side, and are then a step for all that anyone can tell.
+        assert abs(np.nanmean(np.sign(changed - 20))) >= 0.75
+        assert figures("speed (?:rose|fell) from # to #", text, unit) == pytest.approx(
+            [20, np.nanmean(changed)], abs=0.3
+        )
 
 
 def test_a_stuck_sensor(seed):
