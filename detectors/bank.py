@@ -81,10 +81,7 @@ class Bank(ABC):
     def _gauge(self, key: int) -> tuple[float, float]: ...
 
     def gauge(self, key: int) -> tuple[float, float]:
-        """The statistic and its threshold as of the key's last row; NaN while it is warming. Changes nothing.
-
-        Long stretches are not judged at every row, so it may pass the threshold shortly before an alarm.
-        """
+        """The statistic and its threshold as of the key's last row; NaN while it is warming. Changes nothing."""
         return (math.nan, math.nan) if self.is_warming(key) else self._gauge(key)
 
     def open(self) -> int:

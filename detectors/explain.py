@@ -86,6 +86,8 @@ def field_shifts(
         larger = max(before.variance[column], after.variance[column])
         if abs(after.mean[column] - before.mean[column]) > _PLAIN_STEP * larger**0.5:
             return "level"
+        if abs(after.mean[column] - before.mean[column]) ** 2 > before.variance[column] > after.variance[column]:
+            return "level"
         # A step's own mean is many standard errors from the old one. That of a few noisy rows need not be.
         is_step = (
             found == "level"

@@ -136,7 +136,8 @@ class AdaptiveBank(Bank):
     def _gauge(self, key: int) -> tuple[float, float]:
         models, channels = KeyModels(self.state, self.plan, key), self.state.channels[key]
         findings = models.assess(np.flatnonzero(channels["clock"] > channels["tested_from"]), 2**40)
-        return max(models.log_arl + float(findings["margin"].max(initial=-np.inf)), 0.0), models.log_arl
+        # A tail that is past the threshold between two tests has raised nothing yet.
+        return max(models.log_arl + min(float(findings["margin"].max(initial=-np.inf)), 0.0), 0.0), models.log_arl
 
     def accept(self, key: int) -> None:
         self._incidents(key).accept()

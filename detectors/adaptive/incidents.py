@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detectors.adaptive.features import LINEAR_FEATURE, MODE, VALUE
+from detectors.adaptive.features import LINEAR_FEATURE, MODE, RELATION, SCHEDULE, SWING, TIMING, VALUE
 from detectors.adaptive.models import KeyModels
 from detectors.adaptive.monitor import RETURN_EVIDENCE
 from detectors.adaptive.state import (
@@ -33,6 +33,7 @@ _LEAST_CALM_ROWS, _MOST_CALM_ROWS = 8, 256
 _HABIT_SHARE, _HABIT_EPISODES = 1 / 16, 3
 # A field that steps this often, both up and down, and never back, follows a set point.
 _HABIT_STEPS = 3
+_LEARNT_SIGNALS, _NEVER = (MODE, RELATION, SCHEDULE, TIMING, SWING), 2**62
 # Any key that goes on changing after this many alarms in one incident does so by habit.
 _MOST_ALARMS = 5
 
@@ -137,6 +138,8 @@ class Incidents:
                 alarm if other == at or (findings[other].evidence and findings[other].margin > -3) else 0,
                 recurs,
             )
+        if not recurs and models.signal[finding.feature] in _LEARNT_SIGNALS:
+            channel.frozen_until = _NEVER  # or the fault would be learnt away, and seem to end
         if recurs:
             # The other fields take part in the habit too.
             untested = self.channels["clock"] + channel.review_at - channel.clock
@@ -156,7 +159,7 @@ class Incidents:
             return True
         if channel.status == NORMAL:
             return bool(channel.episodes and self.now - rows < channel.regime - rows / 4)
-        return models.looks_usual(at, rows)
+        return models.looks_usual(at, rows) or (channel.calm_rows >= 3 and models.looks_usual(at, channel.calm_rows))
 
     def _takes_alternative(self, rows: int) -> bool:
         """Moves each channel that has gone to its other accepted model over to that one. Returns whether any had."""

@@ -13,6 +13,7 @@ from detectors.adaptive.noise import Noise, noise_of
 from detectors.adaptive.runs import HEAVIEST_TAIL, PER_RARE_ROW, cycle_rows, note, record_evidence
 from detectors.adaptive.state import GROUP, NOVELTY, SHIFT, Record
 from detectors.adaptive.tails import (
+    LEAST_RANGE,
     LEAST_ROWS_BEFORE,
     Channel,
     Tail,
@@ -87,7 +88,7 @@ def _novelty(channel: Channel, group: int, j: int, tail: Tail, noise: Noise, cur
         if beyond <= edge:
             break
         run, nearest = back, min(nearest, beyond)
-    if run < 2 or learnt < 4 or tail.length + tail.before < 3 * LEAST_ROWS_BEFORE:
+    if run < 2 or learnt < LEAST_RANGE or tail.length + tail.before < 3 * LEAST_ROWS_BEFORE:
         return 0.0, 0.0
     recent = min(run, curve[tail.level] / variance_at(curve, run * rows))
     earlier = min(learnt, curve[tail.level] / variance_at(curve, learnt * rows))

@@ -10,6 +10,8 @@ from detectors.compiled import Floats, Single, inline, kernel
 
 # A tail is compared with at least this many rows, and with as many as it has up to 64, and then half as many.
 LEAST_ROWS_BEFORE = 20
+# A range of fewer windows than this could not make anything novel enough.
+LEAST_RANGE = 16
 
 SCRATCH = record_type(*((name, "f4", GROUP) for name in ("centre", "total", "white", "slow")), ("passed", "i4", GROUP))
 
@@ -104,7 +106,7 @@ def screen(
     has_longer = known == level and level + 1 < len(spreads) and spreads[level + 1].windows >= 16
     variance, longer = spreads[known].variance, spreads[known + has_longer].variance
     shrink, slow_share = Single(1 / (1 << 2 * (level - known))), Single(has_longer * MERGE / (MERGE - 1))
-    means, extremes, has_range = windows[level].means, spreads[level].extremes, spreads[level].windows >= 4
+    means, extremes, has_range = windows[level].means, spreads[level].extremes, spreads[level].windows >= LEAST_RANGE
     newest, second = means[(closed - 1) % KEPT], means[(closed - 2) % KEPT]
     for j in range(GROUP):
         # No evidence reaches the threshold with a z² below this.
