@@ -3,7 +3,9 @@
 import numpy as np
 
 from benchmarks.laws import CURVES, HARD_SENSORS, SENSORS, white
+from benchmarks.machines import MACHINES
 from detectors import RFFMMD, FunctionalCUSUM
+from detectors.adaptive.features import LAGS
 
 CHANGES = {
     "+1": lambda values: values + 1,
@@ -52,6 +54,43 @@ def changes(rng, ages=(100, 300, 1000, 10_000)):
         print(name, *medians, f"{found[:, 2].mean():.1%}", f"{onset:.0f}", sep=" | ", flush=True)
 
 
+def alarm_rows(rows, times, fourier):
+    """Without `fourier`, only the features that are nearly linear in their signal are tested."""
+    bank = RFFMMD().bank(rows.shape[1])
+    if not fourier:
+        design = bank.plan.design
+        curved = (design["phase"] > 0) | (design["frequency"] > 0.5) | (design["signal"] >= LAGS)
+        design["penalty"][np.stack([curved] * 2, 1)] = np.inf
+    return [at for at, change in bank.update(np.full(len(rows), bank.open()), rows, times) if change.ends is None]
+
+
+def machines(rng, devices=20):
+    print("machine | alarms a device while learning | false after that | faults found | found without Fourier features")
+    for name, machine in MACHINES.items():
+        counts = np.zeros((devices, 2, 3))
+        for device in counts:
+            times, rows, fault = machine.run(rng)
+            edges = [times[0], times[0] + machine.learning, fault, np.inf]
+            device[:] = [np.histogram(times[alarm_rows(rows, times, on)], edges)[0] for on in (True, False)]
+        found = (counts[:, :, 2] > 0).sum(0)
+        print(name, f"{counts[:, 0, 0].mean():.1f}", int(counts[:, 0, 1].sum()), *found, sep=" | ", flush=True)
+
+
+def without_fourier_features(rng, runs=40, age=2000):
+    print("one field's change | median delay | without Fourier features")
+    humps = {"two humps": lambda values: 0.9 * np.sign(values) + 0.44 * rng.standard_normal(values.shape)}
+    for name, change in (CHANGES | humps).items():
+        delays = []
+        for _ in range(runs):
+            rows, times = white(rng, age + AFTER, 1), np.full(age + AFTER, np.nan)
+            rows[age:] = change(rows[age:])
+            firsts = ([at - age + 1 for at in alarm_rows(rows, times, on) if at >= age] for on in (True, False))
+            delays.append([min(found, default=np.inf) for found in firsts])
+        print(name, *np.quantile(delays, 0.5, axis=0, method="higher"), sep=" | ", flush=True)
+
+
 if __name__ == "__main__":
+    machines(np.random.default_rng(3))
+    without_fourier_features(np.random.default_rng(4))
     changes(np.random.default_rng(5))
     false_alarms(np.random.default_rng(6))

@@ -45,7 +45,7 @@ SENSORS = {
     "spikes": lambda rng, rows, fields: white(rng, rows, fields) + 1000 * (rng.random((rows, fields)) < 0.005),
     "30% missing": with_gaps(0.3),
 }
-# These bend the promise: their noise hides beyond a young key's history, or comes in bursts.
+# The hardest for the promise: their noise hides beyond a young key's history, or comes in bursts.
 HARD_SENSORS = {
     "slow wander": lambda rng, rows, fields: correlated(0.99)(rng, rows, fields) / 2 + white(rng, rows, fields),
     "bursts of noise": lambda rng, rows, fields: (

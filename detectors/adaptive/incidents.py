@@ -33,6 +33,7 @@ _LEAST_CALM_ROWS, _MOST_CALM_ROWS = 8, 256
 _HABIT_SHARE, _HABIT_EPISODES = 1 / 16, 3
 # A field that steps this often, both up and down, and never back, follows a set point.
 _HABIT_STEPS = 3
+# Signals that rest on something learnt, which stays as it was during an incident.
 _LEARNT_SIGNALS, _NEVER = (MODE, RELATION, SCHEDULE, TIMING, SWING), 2**62
 # Any key that goes on changing after this many alarms in one incident does so by habit.
 _MOST_ALARMS = 5

@@ -122,7 +122,7 @@ class KeyModels:
         return bool(means[-1] > 1.25 * (means[LEAP_ROWS:] - means[:-LEAP_ROWS]).max(initial=0) > 0)
 
     def has_usual_rate(self, at: int) -> bool:
-        """Whether it is a total that still rises at almost exactly its old rate, as a clock does whose jitter varies."""
+        """Whether it is a total that still rises at almost exactly its old rate, as a clock with jitter does."""
         if at == len(self.fields) or (field := self.fields[at]).reading == PLAIN:
             return False
         usual = 2 * np.sinh(self.models[CURRENT, at].centre / 2)

@@ -229,7 +229,7 @@ def _read_row(
             if not is_curve and follow_modes(field, frozen, signals):
                 for copy in range(2):
                     state.moments[key, copy, at, 0].age[MODE_FEATURE] = 0
-            if abs(clock_time) < 1e15:
+            if not is_curve and abs(clock_time) < 1e15:
                 schedule, slot = state.schedules[key, at], int(clock_time // SLOT_SECONDS)
                 channel.scheduled_rows = follow_schedule(schedule, state.profiles[key, at], slot, frozen, signals)
         plan.row[at] = field.latest[0]

@@ -15,16 +15,27 @@ MOST_FIELDS = 3
 _WIDEST_FRAME = 128
 
 
+class Earlier(msgspec.Struct, omit_defaults=True):
+    """Stretches of rows before those of `values`, oldest first. `rows` count back from the alarm to each one's first."""
+
+    rows: list[int]
+    means: list[list[float | None]]
+    stds: list[list[float | None]]
+    seconds: list[float] | None = None
+
+
 class Excerpt(msgspec.Struct, omit_defaults=True):
     """The last entry of each list is the row that raised the alarm, and `seconds` count from that row's time.
 
     `values` has a list for each of the alarm's first fields, or for each feature of an audio frame.
     For curves it has one list: each curve's mean within the alarm's first region, or if there is none, its
-    root-mean-square distance from the earlier mean curve.
+    root-mean-square distance from the earlier mean curve. `earlier` is for a change in fields that is too long
+    for `values` to show.
     """
 
     values: list[list[float | None]]
     seconds: list[float] | None = None
+    earlier: Earlier | None = None
 
 
 def make_excerpt(change: Change, shape: Shape, is_sound: bool) -> Excerpt | None:
@@ -39,7 +50,18 @@ def make_excerpt(change: Change, shape: Shape, is_sound: bool) -> Excerpt | None
     else:
         lines = [rows[:, shift.column] for shift in change.fields[:MOST_FIELDS]]
     seconds = (stamps - stamps[-1]).round(6).tolist() if np.isfinite(stamps).all() else None
-    return Excerpt(list(map(rounded, lines)), seconds) if lines else None
+    earlier = None if is_sound or curve else _earlier(change, len(rows), stamps[-1])
+    return Excerpt(list(map(rounded, lines)), seconds, earlier) if lines else None
+
+
+def _earlier(change: Change, shown: int, stamp: float) -> Earlier | None:
+    if change.earlier is None or not (older := change.index - change.earlier.start >= shown).any():
+        return None
+    columns, seconds = [shift.column for shift in change.fields[:MOST_FIELDS]], change.earlier.stamp[older] - stamp
+    _, means, variances = (moment[older][:, columns].T for moment in change.earlier.moments)
+    rows = (change.index - change.earlier.start[older]).tolist()
+    known = seconds.round(6).tolist() if np.isfinite(seconds).all() else None
+    return Earlier(rows, list(map(rounded, means)), list(map(rounded, np.sqrt(variances))), known)
 
 
 def curve_line(curves: Floats, grid: Floats, before: Floats, region: tuple[float, ...] | None) -> Floats:

@@ -1,4 +1,4 @@
-"""Simulated pumps, microphones, meters, a compressor and an office. Each alternates between normal and a planted fault."""
+"""Simulated devices. Each alternates between normal and a planted fault."""
 
 import time
 from collections.abc import Callable

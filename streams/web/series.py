@@ -131,7 +131,17 @@ def excerpt_series(style: Style, alarm: Alarm) -> Series | None:
     if excerpt.seconds and alarm.detected.time:
         stamps = datetime.fromisoformat(alarm.detected.time).timestamp() + np.array(excerpt.seconds)
     first_row = alarm.detected.index + 1 - len(values)
-    return make_series(style, Shape(values.shape[1], names), values, stamps, first_row, np.arange(len(values)))
+    series = make_series(style, Shape(values.shape[1], names), values, stamps, first_row, np.arange(len(values)))
+    if earlier := excerpt.earlier:
+        means, stds = np.array(earlier.means, float), np.array(earlier.stds, float)
+        series.rows = [alarm.detected.index - back for back in earlier.rows] + series.rows
+        series.gaps = [len(earlier.rows) + point for point in series.gaps]
+        series.low, series.mean, series.high = (
+            list(map(rounded, np.hstack([means + side * stds, values.T]))) for side in (-1, 0, 1)
+        )
+        times = np.r_[stamps[-1] + np.array(earlier.seconds or [np.nan]), series.times or [np.nan]]
+        series.times = times.round(6).tolist() if _can_be_an_axis(times) else None
+    return series
 
 
 def _can_be_an_axis(times: Floats) -> bool:

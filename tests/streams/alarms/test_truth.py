@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 
 from detectors import RFFMMD
-from streams.alarms.summary import summarise_fields
+from detectors.summary import summarise_fields
+from streams.web.series import excerpt_series
+from tests.streams.pipeline.support import alarms
+from tests.support import noise, readings, records
 
 AT, NAMES = 1500, ("flow", "speed", "level")
 NUMBER = r"(-?[\d.]+(?:e[-+]\d+)?)"
@@ -102,3 +105,14 @@ def test_one_spike_long_before_a_step_in_a_constant(seed):
     rows = np.full((AT + 100, 3), 20.0)
     rows[90 + seed, 1], rows[AT:, 1] = 65_535, 26
     assert summary_of(rows)[0] == "speed rose from 20 to 26"
+
+
+def test_a_long_change_is_drawn_with_what_came_before(seed):
+    rows, index = 20 + noise(AT + 500, 2, seed), np.arange(AT + 500)
+    rows[:, 0] += 80 * (index // 40 % 2) * (index < AT)
+    alarm = alarms(records(readings(rows)))[-1]
+    series = excerpt_series("lines", alarm)
+    assert series.rows[0] < alarm.onset.index - 80
+    assert series.rows == sorted(set(series.rows))
+    assert len(series.times) - 1 == len(series.rows) == len(series.mean[0]) == len(series.high[0])
+    assert series.high[0][0] > 2 * series.high[0][-1]
