@@ -159,7 +159,9 @@ class Incidents:
         if (gradual and self.trends(at)) or models.has_usual_rate(at):
             return True
         if channel.status == NORMAL:
-            return bool(channel.episodes and self.now - rows < channel.regime - rows / 4)
+            # The pool and the regressions see another field's return too.
+            returning = (self.channels["status"] == CHANGED) & (self.channels["calm_rows"] >= max(rows / 2, 3))
+            return bool(returning.any() or (channel.episodes and self.now - rows < channel.regime - rows / 4))
         return models.looks_usual(at, rows) or (channel.calm_rows >= 3 and models.looks_usual(at, channel.calm_rows))
 
     def _takes_alternative(self, rows: int) -> bool:
@@ -294,9 +296,7 @@ class Incidents:
     def _come_back(self, at: int) -> Event | None:
         channel = self.channels[at]
         rows, since = int(channel.calm_rows), int(channel.regime)
-        channel.regime = self.now + 1 - rows
-        lasted = max(channel.regime - channel.onset, 0)
-        channel.episodes, channel.episode_rows = channel.episodes + 1, channel.episode_rows + lasted
+        lasted = self._count_episode(at, rows)
         if channel.status == LEARNING:
             channel.tested_from = channel.clock + lasted
             model = self.models.models[CURRENT, at]
@@ -307,10 +307,24 @@ class Incidents:
             )[normal]
         else:
             self.models.restore(at)
+        together = np.flatnonzero((self.channels["alarm"] == channel.alarm) & (self.channels["status"] == CHANGED))
+        for other in together.tolist() if channel.alarm else ():
+            # Fields that changed together come back together, and the pool is only their mean.
+            if other != at and (other == len(self.models.fields) or self.models.looks_usual(other, rows)):
+                self.channels[other].alarm = 0
+                self._count_episode(other, rows)
         self._release(at)
         if at < len(self.models.fields):
             self._renew_pool()
         return self._ended(at, rows, since, SHIFT)
+
+    def _count_episode(self, at: int, calm_rows: int) -> int:
+        """Returns the rows that it lasted."""
+        channel = self.channels[at]
+        channel.regime = self.now + 1 - calm_rows
+        lasted = int(max(channel.regime - channel.onset, 0))
+        channel.episodes, channel.episode_rows = channel.episodes + 1, channel.episode_rows + lasted
+        return lasted
 
     def _ended(self, at: int, rows: int, since: int, test: int, cause: str = "return") -> Event | None:
         """A return is reported once every channel that the incident's alarms named is back."""

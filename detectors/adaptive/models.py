@@ -187,7 +187,9 @@ class KeyModels:
         noise = np.maximum(self.long_run_variances(at, USUAL), 1)
         usable = (usual["age"] > 2 * KEPT) & np.isfinite(self.plan.design["penalty"][:, int(at == len(self.fields))])
         if changed_rows:
-            mean = self.tail_mean(at, changed_rows)
+            mean, last = self.tail_mean(at, changed_rows), self.state.windows[self.index, at, :, 0]["means"]
+            # The changed rows may be far noisier than the usual ones.
+            noise = np.maximum(noise, np.median(np.diff(last.astype(float), axis=1) ** 2, axis=1).ravel())
         else:
             mean, usable = current["average"].ravel(), usable & (current["age"] > KEPT)
             of_row = self.spreads[CURRENT, at, :, 0]["variance"].ravel()

@@ -112,7 +112,7 @@ def noise_of(channel: Channel, design: Record, group: int, j: int, tail: Tail, c
 
     # With few independent rows, a skewed feature shows its skew first in just such a tail.
     is_known = before * (1 - rho) / (1 + rho) > _SKEW_KNOWN
-    jump = _jump(channel, group, j, tail, step * (is_known or (not is_cosine and (known > 0 or rho < 0.45))), curve)
+    jump = _jump(channel, group, j, tail, step * (is_known or (not is_cosine and (known > 0 or rho < 0.75))), curve)
     if SCHEDULE <= signal <= SWING and length >= channel.state.scheduled_rows:
         # Whole days are compared as equals, so that one holiday does not hide a fault of several.
         jump, dof = 0.0, min(dof or age, 2 * age / length)

@@ -121,10 +121,9 @@ def test_feature(channel: Channel, design: Record, trial: Trial, j: int, curve: 
     rows = support(channel, group, j, tail) / design.span[j]
     most = _most_evidence(channel.model, tail, noise, rows, design.phase[j] > 0, trial.curves)
     # A tail that began with a record leap is less likely than its mean alone says.
-    has_leap = (
-        noise.is_known and design.signal[j] == VALUE and channel.state.clock - channel.model.leap_at < tail.length
-    )
-    evidence = min(shift_evidence(tail.deviation, noise) + has_leap * channel.model.leap_evidence, most)
+    has_leap = design.signal[j] == VALUE and channel.state.clock - channel.model.leap_at < tail.length
+    leap = channel.model.leap_evidence * (has_leap and (noise.is_known or trial.curves))
+    evidence = min(shift_evidence(tail.deviation, noise) + leap, most + leap * trial.curves)
     threshold = trial.threshold
     note(finding, evidence, threshold + design.penalty[trial.pooled, j], SHIFT, feature, tail.length, tail.deviation)
     if noise.of_row > 1 and not open_windows(channel.state.clock, trial.level):

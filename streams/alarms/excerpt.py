@@ -16,7 +16,7 @@ _WIDEST_FRAME = 128
 
 
 class Earlier(msgspec.Struct, omit_defaults=True):
-    """Stretches of rows before those of `values`, oldest first. `rows` count back from the alarm to each one's first."""
+    """Stretches of rows before those of `values`, oldest first. `rows` count back from the alarm to their starts."""
 
     rows: list[int]
     means: list[list[float | None]]

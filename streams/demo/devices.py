@@ -109,8 +109,8 @@ def fleet(seed: int | None = None) -> list[Device]:
         Device("meter-1", "curve", 10, "load rises by 6 from hour 17 to 21", 12),
         Device("meter-2", "curve", 10),
     ]
-    devices += [Device(f"north-{number}", "sensor", 10, "flow drops by 2", 24, 20, "north") for number in range(1, 13)]
-    devices += [Device(f"south-{number}", "sensor", 10, site="south") for number in range(1, 4)]
+    devices += [Device(f"north-{number}", "sensor", 25, "flow drops by 2", 24, 20, "north") for number in range(1, 13)]
+    devices += [Device(f"south-{number}", "sensor", 25, site="south") for number in range(1, 4)]
     return [replace(device, seed=seed) for device in devices]
 
 

@@ -11,7 +11,9 @@ from tests.support import ROOT
 
 RULES = ROOT / "deploy/prometheus/rules.yml"
 ALERTS = {rule["alert"]: rule for rule in yaml.safe_load(RULES.read_text())["groups"][0]["rules"]}
-SAMPLES = [sample for family in Metrics(["s"]).registry.collect() for sample in family.samples]
+METRICS = Metrics(["s"])
+METRICS.figures["s"].tally.unreadable["flow"] = 0
+SAMPLES = [sample for family in METRICS.registry.collect() for sample in family.samples]
 # A value a minute. Those not named here stay at zero.
 HEALTHY = {
     "partitions active": "4x90",

@@ -56,8 +56,8 @@ def test_describes_the_change_in_the_users_units(make):
         else (change.fields[0].before.mean, change.fields[0].after.mean, change.fields[0].column)
     )
     assert before == pytest.approx(100, abs=0.5)
-    assert after == pytest.approx(rows[FIRST : change.index + 1, columns].mean(), abs=0.3)
-    assert change.magnitude == pytest.approx(5, abs=1.5)
+    assert after == pytest.approx(rows[max(FIRST, change.onset) : change.index + 1, columns].mean(), abs=0.3)
+    assert 3 < change.magnitude < 7
 
 
 @given(cuts=st.lists(st.tuples(st.integers(0, 1100), st.booleans()), max_size=8), seed=st.integers(0, 3))

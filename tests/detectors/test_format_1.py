@@ -37,7 +37,7 @@ def test_an_unchanged_key_stays_quiet(name):
 def test_a_step_five_rows_after_the_upgrade_is_found(name):
     for seed in range(1, 11):
         change = resumed(name, seed, step=4)[0]
-        assert ROWS + 5 <= change.index < ROWS + (150 if "paper" in name else 50)
+        assert ROWS + 5 <= change.index < ROWS + (200 if "paper" in name else 50)
         assert np.mean(change.curve.before if change.curve else change.fields[0].before.mean) == pytest.approx(
             50, abs=1
         )

@@ -16,7 +16,7 @@ def demo_alarms(seed, seconds):
 
 
 def test_the_demo_is_right_on_any_seed():
-    """These runs have 0.15 million rows, in which two false alarms have a chance of one in a hundred."""
+    """These runs have 0.25 million rows, in which two false alarms have a chance of one in forty."""
     false = 0
     for seed in range(6):
         told = list(demo_alarms(seed, 56))
