@@ -56,7 +56,9 @@ def test_describes_the_change_in_the_users_units(make):
         else (change.fields[0].before.mean, change.fields[0].after.mean, change.fields[0].column)
     )
     assert before == pytest.approx(100, abs=0.5)
-    assert after == pytest.approx(rows[max(FIRST, change.onset) : change.index + 1, columns].mean(), abs=0.3)
+    # The published RFF-MMD's onset is coarse, so it describes only the later of the rows from there.
+    first = change.onset if make().settings.method == "adaptive" else max(FIRST, change.onset)
+    assert after == pytest.approx(rows[first : change.index + 1, columns].mean(), abs=0.3)
     assert 3 < change.magnitude < 7
 
 
