@@ -56,7 +56,7 @@ def test_starting_from_latest_skips_the_past_only_once(deployment):
 def test_a_state_larger_than_a_kafka_message_survives_a_crash_between_its_parts(deployment):
     curves = noise(70, 4000)
     curves[55:] += 3
-    log = records([{"values": curve} for curve in np.round(curves, 2).tolist()])
+    log = records([{"values": curve} for curve in curves.tolist()])  # unrounded, or the state would compress
     worker = deployment.start(kinds=["curve"], more="arl = 1e5", faulty=True)
     deployment.produce(log[:40], "curve")
     deployment.catch_up()
