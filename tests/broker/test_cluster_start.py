@@ -130,7 +130,7 @@ def test_messages_are_sized_to_what_the_topics_allow(proxy, proxied):
     proxy.largest_batch, curves = 40_000, noise(70, 1000)
     curves[55:] += 3
     proxied.start(kinds=["curve"], more="arl = 1e5")
-    proxied.produce(records([*({"values": curve} for curve in curves.round(2).tolist()), b"x" * 50_000]), "curve")
+    proxied.produce(records([*({"values": curve} for curve in curves.tolist()), b"x" * 50_000]), "curve")
     proxied.catch_up()
     assert sum(len(entry.value() or b"") for entry in proxied.changelog("curve")) > 10 * proxy.largest_batch
     assert proxied.saved_rows("curve") == {b"pump": 70}
