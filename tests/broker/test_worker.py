@@ -1,8 +1,6 @@
 import time
 from itertools import takewhile
 
-import numpy as np
-
 from streams.config import load_config
 from streams.worker.parts import is_head
 from streams.worker.resets import request_reset
