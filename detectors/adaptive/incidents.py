@@ -7,7 +7,7 @@ import numpy as np
 
 from detectors.adaptive.features import LINEAR_FEATURE, MODE, RELATION, SCHEDULE, SWING, TIMING, VALUE
 from detectors.adaptive.models import KeyModels
-from detectors.adaptive.monitor import RETURN_EVIDENCE
+from detectors.adaptive.monitor import RETURN_EVIDENCE, is_back
 from detectors.adaptive.state import (
     ABSENCE,
     CHANGED,
@@ -23,6 +23,7 @@ from detectors.adaptive.state import (
     Record,
     Records,
 )
+from detectors.compiled import unchecked
 
 # A channel has moved with the one that alarmed if it has this share of the evidence that it would need alone.
 _FOLLOWING = 0.5
@@ -257,7 +258,7 @@ class Incidents:
 
     def _review(self, at: int) -> Event | None:
         models, channel = self.models, self.channels[at]
-        if channel.cusum >= RETURN_EVIDENCE and channel.calm_rows >= channel.least_calm_rows:
+        if unchecked(is_back, channel):
             if models.looks_usual(at, channel.calm_rows) and not self.trends(at):
                 return self._come_back(at)
             channel.cusum = channel.calm_rows = 0

@@ -98,7 +98,7 @@ def _channel(state: AdaptiveState, key: int, copy: int, at: int) -> Channel:
     return Channel(state.channels[key, at], models[0], models[1], models[2], state.windows[key, at])
 
 
-@inline
+@entry
 def is_back(channel: Record) -> bool:
     return bool(channel.cusum >= RETURN_EVIDENCE and channel.calm_rows >= channel.least_calm_rows)
 
